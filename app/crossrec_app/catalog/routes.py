@@ -1,0 +1,58 @@
+from typing import Annotated
+
+from fastapi import Query, Request
+from pydantic import Field
+
+from crossrec import limits
+from crossrec.fields import Id, Name, Title
+from crossrec.scales import RatingScale
+from crossrec.schemas import Domain, Domains, Input, Item, ItemBatch, ItemPage, ItemsAccepted, Scale
+from crossrec.storage import domains, items
+from crossrec_app.service import Service
+from crossrec_app.web.routing import backend, keyed_router
+
+router = keyed_router("catalog")
+
+
+class ItemQuery(Input):
+    domain: Name
+    search: Title | None = Field(None, description="Text that the title holds, in any case, or a whole id.")
+    cursor: Id | None = Field(None, description="The `next_cursor` of the page before.")
+    limit: int = Field(100, ge=1, le=limits.PAGE)
+
+
+@router.post("/items")
+async def put_items(request: Request, batch: ItemBatch) -> ItemsAccepted:
+    """Adds or changes items. The change holds on every route without a retrain."""
+    changes = (item.model_dump(exclude_unset=True) for item in batch.items)
+    return ItemsAccepted(accepted=await backend(request).commit(items.put_items, changes))
+
+
+@router.get("/items")
+async def list_items(request: Request, query: Annotated[ItemQuery, Query()]) -> ItemPage:
+    """A domain's catalog in order of id."""
+    return await backend(request).read(_read_page, query)
+
+
+@router.get("/domains")
+async def list_domains(request: Request) -> Domains:
+    scales = await backend(request).query(domains.read_domains)
+    return Domains(
+        domains=[Domain(domain=name, scale=scale and Scale(min=scale.low, max=scale.high)) for name, scale in scales.items()]
+    )
+
+
+@router.put("/admin/domains")
+async def put_domain(request: Request, domain: Domain) -> Domain:
+    """Declares a domain's rating scale, which must hold the ratings that it already has."""
+    scale = RatingScale(domain.scale.min, domain.scale.max) if domain.scale else None
+    await backend(request).commit(domains.set_scale, domain.domain, scale)
+    return domain
+
+
+def _read_page(service: Service, query: ItemQuery) -> ItemPage:
+    service.scale(query.domain)
+    with service.database.read() as connection:
+        rows = items.read_items(connection, query.domain, query.cursor or "", query.limit + 1, search=query.search)
+    page = [Item.model_construct(**row) for row in rows[: query.limit]]
+    return ItemPage(items=page, next_cursor=page[-1].item_id if len(rows) > len(page) else None)

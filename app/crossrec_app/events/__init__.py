@@ -1,0 +1,1 @@
+"""Taking events, and reading them back."""

@@ -1,0 +1,42 @@
+from typing import Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+
+from crossrec.errors import UnavailableError
+from crossrec.storage.changes import read_changes
+from crossrec_app.web.problems import documented
+from crossrec_app.web.routing import backend
+
+router = APIRouter(tags=["health"])
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"] = Field(description="Degraded: an earlier version stands in for the live one.")
+
+
+@router.get("/healthz")
+async def alive() -> Health:
+    """The process is running."""
+    return Health(status="ok")
+
+
+@router.get("/readyz", responses=documented(503))
+async def ready(request: Request) -> Health:
+    """The database answers, and the model to serve, if there is one, is loaded."""
+    service = backend(request).service
+    # This route needs no key, so it gives no cause that would name a host or a path. The log has those.
+    try:
+        await backend(request).query(read_changes)
+    except UnavailableError:
+        raise UnavailableError("the database does not answer") from None
+    if service.load_error and service.live.version is None:
+        raise UnavailableError("the live model version cannot be loaded")
+    return Health(status="degraded" if service.load_error else "ok")
+
+
+@router.get("/metrics", response_class=PlainTextResponse, responses=documented(401, 503))
+async def metrics(request: Request) -> PlainTextResponse:
+    """Prometheus metrics, summed over this server's workers."""
+    return PlainTextResponse(await backend(request).read(request.state.metrics.render))

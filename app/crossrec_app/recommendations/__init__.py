@@ -1,0 +1,1 @@
+"""Rankings: recommendations, re-ranking, similar items and their export."""

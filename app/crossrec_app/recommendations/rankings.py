@@ -1,0 +1,175 @@
+"""Answers the requests that return a ranking."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from crossrec import clock
+from crossrec.arrays import Ints
+from crossrec.errors import NotFoundError
+from crossrec.schemas import HistoryItem, ListOptions, Period, RecommendationOptions, RerankRequest, SimilarRequest, Strategy
+from crossrec.scoring.histories import Histories
+from crossrec.scoring.ids import UNKNOWN
+from crossrec.scoring.ranker import best_first
+from crossrec.scoring.scan import Filter
+from crossrec_app.catalog.shelf import Shelf
+from crossrec_app.recommendations import lists
+from crossrec_app.recommendations.diversity import diversify, pool_size
+from crossrec_app.recommendations.lists import Audience, Listing
+from crossrec_app.recommendations.reasons import find_reasons
+from crossrec_app.service import Live, Service
+from crossrec_app.users.history import read_user, user_from_events
+
+Answer = dict[str, Any]  # in the shape of `Ranking`
+
+_STAND_INS = 32  # trained items from each category that speak for a new one
+
+
+def recommend(service: Service, request: RecommendationOptions, user_id: str | None, inline: Sequence[HistoryItem]) -> Answer:
+    live = service.live
+    service.scale(request.domain)
+    user = read_user(service, live.model.items, user_id, inline)
+    shelf = live.shelves[request.domain]
+    audience = lists.audience_for(shelf, user.history)
+
+    def blocked(shelf: Shelf) -> list[Ints]:
+        if request.include_seen:
+            return []
+        new = [item_id for domain, item_id in user.hidden_new if domain == shelf.domain]
+        return [hidden_positions(shelf, user.history)[1], *([shelf.positions(new)] if new else [])]
+
+    shelf, listing = _choose(service, live, shelf, audience, request, blocked, request.popularity, request.new_items)
+    answer = _answer(live, shelf, audience.strategies[0], shelf.ids(listing.positions), listing)
+    if request.explain:
+        _add_reasons(answer, live, shelf, user.history, listing.positions)
+    return answer
+
+
+def similar_items(service: Service, request: SimilarRequest) -> Answer:
+    live, target = service.live, request.target_domain or request.domain
+    service.scale(request.domain)
+    service.scale(target, "target_domain")
+    source = live.shelves[request.domain]
+    if source.positions([request.item_id])[0] == UNKNOWN:
+        source = service.counted_shelf(live, request.domain)
+    (position,) = source.positions([request.item_id])
+    if position == UNKNOWN:
+        raise NotFoundError(f"domain {request.domain!r} has no item {request.item_id!r}", field="item_id")
+    stand_ins = [request.item_id] if position < source.trained else _stand_ins(source, position)
+    events = [(request.domain, item_id, None, None, 0) for item_id in stand_ins]
+    shelf = live.shelves[target]
+    audience = lists.audience_for(shelf, history := user_from_events(service, live.model.items, events).history)
+    if shelf.ranker and audience.queries:
+        audience = Audience(["similar"], shelf.ranker.blend.affinities(history))
+
+    def blocked(shelf: Shelf) -> list[Ints]:
+        return [shelf.positions([request.item_id])] if target == request.domain else []
+
+    shelf, listing = _choose(service, live, shelf, audience, request, blocked)
+    return _answer(live, shelf, audience.strategies[0], shelf.ids(listing.positions), listing)
+
+
+def rerank(service: Service, request: RerankRequest) -> Answer:
+    live = service.live
+    service.scale(request.domain)
+    shelf = live.shelves[request.domain]
+    audience = lists.audience_for(shelf, read_user(service, live.model.items, request.user_id, request.history).history)
+    if audience.queries is None:
+        shelf = service.counted_shelf(live, request.domain)
+    ids = list(dict.fromkeys(request.item_ids))
+    positions = shelf.positions(ids)
+    known = positions != UNKNOWN
+    available = ~known
+    available[known] = shelf.kinds.available[shelf.kind_at[positions[known]]]
+    scores = lists.score(shelf, audience, positions)
+    order = best_first(np.where(known, positions, len(shelf)), scores)
+    order = order[available[order]]
+    ranked = [ids[n] for n in order.tolist()]
+    return _answer(live, shelf, audience.strategies[0], ranked, Listing(positions, scores).take(order))
+
+
+def warm_up(service: Service, live: Live) -> None:
+    """Loads the shelves and the compiled code before a version is served, so that no request waits for them."""
+    for domain, ranker in live.model.rankers.items():
+        shelf = live.shelves[domain]
+        (item_id,) = shelf.ids(np.array([0]))
+        history = user_from_events(service, live.model.items, [(domain, item_id, None, None, clock.now())]).history
+        allowed = _filter(shelf, ListOptions(), [hidden_positions(shelf, history)[1]])
+        lists.top(shelf, Audience(["personalized"], ranker.blend.affinities(history)), allowed, 10)
+        lists.top(shelf, lists.audience_for(shelf, history.where(history.weights < 0)), allowed, 10)
+        if live.model.ratings:
+            live.model.ratings.predict(history, history.starts, history.items.astype(np.int64))
+
+
+def hidden_positions(shelf: Shelf, histories: Histories) -> tuple[Ints, Ints]:
+    """The trained items that each user must not be shown: where each user's run starts, and the positions."""
+    positions = histories.items - np.int64(shelf.first)
+    rows = (histories.hidden & (positions >= 0) & (positions < shelf.trained)).nonzero()[0]
+    return rows.searchsorted(histories.starts), positions[rows]
+
+
+def _choose(
+    service: Service,
+    live: Live,
+    shelf: Shelf,
+    audience: Audience,
+    options: ListOptions,
+    blocked: Callable[[Shelf], list[Ints]],
+    period: Period = "all_time",
+    reserved: int = 0,
+) -> tuple[Shelf, Listing]:
+    def choose_from(shelf: Shelf) -> Listing:
+        excluded, new = blocked(shelf), None
+        if reserved:
+            new = lists.top_new(shelf, audience, _filter(shelf, options, excluded), min(reserved, options.k), period)
+            excluded.append(new.positions)
+        k = options.k - (len(new.positions) if new else 0)
+        (pool,) = lists.top(shelf, audience, _filter(shelf, options, excluded), pool_size(options.k, options.diversity), period)
+        chosen = diversify(shelf, pool, k, options.diversity).take(slice(k))
+        if new is None:
+            return chosen
+        return Listing(*map(np.append, chosen, new)) if options.diversity else lists.merged([chosen, new])
+
+    # Counting likes is the only way to learn of an item that has events but is in neither model nor catalog.
+    if audience.queries and not reserved and len((listing := choose_from(shelf)).positions) == options.k:
+        return shelf, listing
+    shelf = service.counted_shelf(live, shelf.domain)
+    return shelf, choose_from(shelf)
+
+
+def _filter(shelf: Shelf, options: ListOptions, blocked: list[Ints]) -> Filter:
+    if options.exclude:
+        blocked = [*blocked, shelf.positions(options.exclude)]
+    positions = blocked[0] if len(blocked) == 1 else np.concatenate([np.empty(0, np.int64), *blocked])
+    admitted = shelf.kinds.admitted(options.categories, options.exclude_categories)
+    return Filter(shelf.kind_at, admitted, np.array([0, len(positions)]), positions)
+
+
+def _stand_ins(shelf: Shelf, position: int) -> list[str]:
+    samples = [shelf.new_items.sample(category) for category in shelf.kinds.categories[shelf.kind_at[position]]]
+    return [item_id for sample in samples for item_id in shelf.ids(sample[:: len(sample) // _STAND_INS + 1])]
+
+
+def _answer(live: Live, shelf: Shelf, strategy: Strategy, ids: list[str], listing: Listing) -> Answer:
+    columns = zip(ids, listing.scores.tolist(), live.shelves.titles(shelf, ids), strict=True)
+    items = [{"domain": shelf.domain, "item_id": item, "score": score, "title": title} for item, score, title in columns]
+    return {"model_version": live.version, "strategy": strategy, "items": items}
+
+
+def _add_reasons(answer: Answer, live: Live, shelf: Shelf, history: Histories, positions: Ints) -> None:
+    for item in answer["items"]:
+        item["because"] = []
+    trained = (positions < shelf.trained).nonzero()[0]
+    if shelf.ranker is None or answer["strategy"] == "popular" or not len(trained):
+        return
+    index, reasons = live.model.items, find_reasons(shelf.ranker.blend, history, positions[trained])
+    numbers = np.unique([number for found in reasons for number, _ in found]).astype(np.int64)
+    described = {}
+    for domain in set(index.domain_of(numbers).tolist()):
+        name, members = index.domains[domain], numbers[index.domain_of(numbers) == domain]
+        ids = index.ids(members)
+        for number, item_id, title in zip(members.tolist(), ids, live.shelves.titles(live.shelves[name], ids), strict=True):
+            described[number] = {"domain": name, "item_id": item_id, "title": title}
+    for place, found in zip(trained.tolist(), reasons, strict=True):
+        answer["items"][place]["because"] = [described[number] | {"contribution": gain} for number, gain in found]

@@ -1,0 +1,47 @@
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+
+from crossrec.fields import Id
+from crossrec.schemas import Ranking, RecommendationOptions, RecommendationRequest, RerankRequest, SimilarRequest
+from crossrec_app.recommendations import rankings
+from crossrec_app.recommendations.rankings import Answer
+from crossrec_app.web.routing import backend, keyed_router
+
+router = keyed_router("recommendations")
+
+
+class RecommendationQuery(RecommendationOptions):
+    user_id: Id | None = None
+
+
+@router.get("/recommendations", response_model=Ranking)
+async def recommend(request: Request, query: Annotated[RecommendationQuery, Query()]) -> Answer:
+    """The best items of a domain for a user."""
+    return await _rank(request, rankings.recommend, query, query.user_id, ())
+
+
+@router.post("/recommendations", response_model=Ranking)
+async def recommend_with_history(request: Request, body: RecommendationRequest) -> Answer:
+    """The same, with room for an inline history and a long `exclude`."""
+    return await _rank(request, rankings.recommend, body, body.user_id, body.history)
+
+
+@router.post("/rerank", response_model=Ranking)
+async def rerank(request: Request, body: RerankRequest) -> Answer:
+    """Each available given item once, best first. Seen items are kept, and unknown ones come last."""
+    return await _rank(request, rankings.rerank, body)
+
+
+@router.get("/similar-items", response_model=Ranking)
+async def similar_items(request: Request, query: Annotated[SimilarRequest, Query()]) -> Answer:
+    """Items that go with this one, in its own domain or in another."""
+    return await _rank(request, rankings.similar_items, query)
+
+
+async def _rank(request: Request, rank: Callable[..., Answer], *arguments: Any) -> Answer:
+    answer = await backend(request).read(rank, *arguments)
+    if not request.scope.get("rehearsal"):
+        request.state.metrics.count_ranking(answer["strategy"])
+    return answer

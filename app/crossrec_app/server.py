@@ -1,0 +1,79 @@
+"""Runs uvicorn, and beside it a worker process."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import uvicorn
+
+from crossrec.logs import log_as_json
+from crossrec.settings import Settings
+from crossrec.storage.schema import open_database
+from crossrec_app.keys import KEY_FILE, resolve_keys
+
+_log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 20
+_OPTIONS: dict[str, Any] = {
+    "log_config": None,
+    "access_log": False,
+    "server_header": False,
+    "proxy_headers": False,
+    "ws": "none",
+    "timeout_keep_alive": 75,  # longer than a load balancer's, which would otherwise hit closed connections
+    "timeout_graceful_shutdown": _GRACE_SECONDS,
+    "timeout_worker_healthcheck": 60,
+}
+
+
+def serve(settings: Settings, host: str, port: int, workers: int, job_worker: Callable[[Settings], None] | None) -> None:
+    """Several `workers` each load their settings from the environment; a single one takes `settings`."""
+    resolve_keys(settings)
+    with open_database(settings):
+        log_as_json()
+    if not (settings.api_key and settings.admin_key):
+        _log.info("the generated keys are in %s", settings.home / KEY_FILE)
+    # uvicorn raises the signal again once it has shut down, and by default that would skip the clean-up below.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        if job_worker:
+            stack.enter_context(_supervised(job_worker, settings))
+        if workers == 1:
+            from crossrec_app.api import create_app
+
+            uvicorn.run(create_app(settings), host=host, port=port, **_OPTIONS)
+        else:
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="crossrec-metrics-"))
+            uvicorn.run("crossrec_app.api:create_worker_app", factory=True, host=host, port=port, workers=workers, **_OPTIONS)
+
+
+@contextmanager
+def _supervised(target: Callable[[Settings], None], settings: Settings) -> Iterator[None]:
+    """Keeps a process running until the block ends, starting it again if it dies."""
+    stop = threading.Event()
+
+    def supervise() -> None:
+        while not stop.wait(1):  # the pause also leaves the CPU to the API while that starts
+            process = multiprocessing.get_context("spawn").Process(target=target, args=(settings,))
+            process.start()
+            while process.is_alive():
+                if stop.wait(0.5):
+                    process.terminate()
+                    process.join()
+                    return
+            _log.error("the worker exited with code %s; starting it again", process.exitcode)
+
+    supervisor = threading.Thread(target=supervise)
+    supervisor.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        supervisor.join()

@@ -1,0 +1,140 @@
+"""What one API process holds in memory, and how it follows the database. All of it can be lost and rebuilt."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+
+from crossrec import clock
+from crossrec.checkpoint.format import Provenance
+from crossrec.checkpoint.store import FolderStore
+from crossrec.errors import CrossrecError, UnavailableError, UnknownDomainError
+from crossrec.releases import Releases
+from crossrec.scales import RatingScale
+from crossrec.scoring.model import Model, empty_model
+from crossrec.settings import Settings
+from crossrec.storage import domains, statistics, versions
+from crossrec.storage.changes import Changes, read_changes
+from crossrec.storage.database import Database
+from crossrec_app.catalog.shelf import Shelf
+from crossrec_app.catalog.shelves import Shelves
+from crossrec_app.summaries import Summary
+
+_log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_RETRY_LOAD_SECONDS = 10
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Live:
+    """A model version with its shelves. A request takes this once, so no answer mixes two versions."""
+
+    provenance: Provenance | None
+    model: Model
+    shelves: Shelves
+
+    @property
+    def version(self) -> str | None:
+        return self.provenance.version if self.provenance else None
+
+
+class Service:
+    def __init__(
+        self, settings: Settings, database: Database, store: FolderStore, warm_up: Callable[["Service", Live], None]
+    ) -> None:
+        self.settings, self.database = settings, database
+        self.releases = Releases(database, store)
+        self.live = Live(None, empty_model(), Shelves(database, empty_model()))
+        self.scales: domains.Scales = {}
+        self.load_error: str | None = None  # why the live version is not the one being served
+        self._warm_up = warm_up
+        self._changes = Changes(0, 0, 0, 0)
+        self._own_writes = 0
+        self._summaries: dict[str, Summary[Any]] = {}
+        self._loading = threading.Lock()
+        self._failed_load: tuple[list[str], float] = ([], 0)
+
+    def scale(self, domain: str, field: str = "domain") -> RatingScale | None:
+        """Raises if there is no such domain."""
+        if (scale := self.scales.get(domain)) is None and domain not in self.scales:
+            self.follow_data()  # another process may have added it a moment ago
+            if domain not in self.scales:
+                raise UnknownDomainError(domain, self.scales, field=field)
+            return self.scales[domain]
+        return scale
+
+    def summary(self, name: str, compute: Callable[[Connection], Value], *, required: bool = True) -> Value | None:
+        summary = self._summaries.get(name) or self._summaries.setdefault(name, Summary(self.database, name, compute))
+        return summary.get((self._changes.removals, self._changes.last_seq, self._own_writes), required=required)
+
+    def counted_shelf(self, live: Live, domain: str) -> Shelf:
+        """The shelf with today's popularity. Until a slow first count is done, the model's own stands in."""
+
+        def count(connection: Connection) -> dict[str, list[Any]]:
+            recent_from = clock.now() - int(self.settings.recent_days * clock.DAY)
+            return statistics.count_likes(connection, domain, self.scales.get(domain), self.settings.event_types, recent_from)
+
+        likes = self.summary(f"likes/{domain}", count, required=domain not in live.model.rankers)
+        return live.shelves.with_likes(domain, likes)
+
+    def note_write(self) -> None:
+        self._own_writes += 1
+
+    def follow_data(self) -> None:
+        with self.database.read() as connection:
+            changes, self.scales = read_changes(connection), domains.read_domains(connection)
+        self.live.shelves.catch_up(changes.catalog_revision, changes.catalog_reset)
+        self._changes = changes
+
+    def follow_model(self) -> None:
+        """Switches to the live version. If that cannot be loaded, it serves the one before."""
+        with self._loading:
+            with self.database.read() as connection:
+                stack = versions.live_and_previous(connection)
+            failed_stack, retry_at = self._failed_load
+            if stack == failed_stack and time.monotonic() < retry_at:
+                return
+            errors = []
+            for version in stack:
+                try:
+                    if version != self.live.version:
+                        self._switch_to(version)
+                    break
+                except CrossrecError as error:
+                    errors.append(f"version {version} cannot be loaded: {error}")
+            self.load_error = "; ".join(errors) or None
+            self._failed_load = (stack, time.monotonic() + _RETRY_LOAD_SECONDS * bool(errors))
+            if errors:
+                _log.error("%s; serving %s", self.load_error, self.live.version or "popularity")
+
+    def keep_following(self, stop: threading.Event) -> None:
+        """Data and model have a thread each, so that loading a large model delays no catalog change."""
+
+        def repeat(step: Callable[[], None]) -> None:
+            failing = False
+            while not stop.wait(_POLL_SECONDS):
+                try:
+                    step()
+                    failing = False
+                except Exception as error:
+                    if not failing:
+                        _log.error("%s", error, exc_info=not isinstance(error, UnavailableError))
+                    failing = True
+
+        for step in (self.follow_data, self.follow_model):
+            threading.Thread(target=repeat, args=(step,), name=step.__name__, daemon=True).start()
+
+    def _switch_to(self, version: str) -> None:
+        checkpoint = self.releases.store.load(version)
+        live = Live(checkpoint.provenance, checkpoint.model, Shelves(self.database, checkpoint.model))
+        self._warm_up(self, live)
+        self.live = live
+        self.follow_data()
+        _log.info("serving model version %s", version)

@@ -1,0 +1,70 @@
+"""Counts of what is stored."""
+
+from collections import Counter
+from datetime import date, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from crossrec import clock
+from crossrec.storage import items, statistics
+from crossrec_app.service import Service
+
+
+class DomainStats(BaseModel):
+    domain: str
+    events: int
+    users: int
+    items: int = Field(description="Items that have events.")
+    catalog_items: int
+    shared_users: dict[str, int] = Field(description="For each other domain, the users with events in both.")
+    types: dict[str, int]
+    ratings: dict[float, int] = Field(description="Ratings are rounded to a tenth.")
+    days: dict[date, int] = Field(description="An event with no time counts on the day that it arrived.")
+
+
+class Stats(BaseModel):
+    computed_at: datetime = Field(description="On a large log, the figures are some minutes old.")
+    events: int
+    domains: list[DomainStats]
+    unknown_types: dict[str, int] = Field(description="Types that are stored but have no weight.")
+
+
+def read_stats(service: Service) -> Stats:
+    counted = service.summary("stats", count_everything)
+    assert counted
+    domains = [DomainStats(**entry) for entry in counted["domains"] if entry["domain"] in service.scales]
+    types = sum((Counter(domain.types) for domain in domains), Counter[str]())
+    return Stats(
+        computed_at=clock.to_datetime(counted["computed_at"]),
+        events=sum(domain.events for domain in domains),
+        domains=domains,
+        unknown_types={name: count for name, count in types.items() if name not in service.settings.event_types},
+    )
+
+
+def count_everything(connection: Connection) -> dict[str, Any]:
+    """As JSON, since it may be kept in the database."""
+    shared, catalog = statistics.count_shared_users(connection), items.count_items(connection)
+    with_events, counts = statistics.count_event_items(connection), statistics.count_events(connection)
+    names = sorted({*catalog, *(row[0] for row in counts)})
+    tallies = {name: {"types": Counter[str](), "ratings": Counter[str](), "days": Counter[str]()} for name in names}
+    for domain, kind, rating, day, count in sorted(counts, key=lambda row: row[3]):
+        keys = {"types": kind, "ratings": rating, "days": clock.to_datetime(day * clock.DAY).date()}
+        for name, key in keys.items():
+            if key is not None:
+                tallies[domain][name][str(key)] += count
+    domains = [
+        {
+            "domain": name,
+            "events": tallies[name]["days"].total(),
+            "users": shared.get(name, {}).get(name, 0),
+            "items": with_events.get(name, 0),
+            "catalog_items": catalog.get(name, 0),
+            "shared_users": {other: shared.get(name, {}).get(other, 0) for other in names if other != name},
+            **tallies[name],
+        }
+        for name in names
+    ]
+    return {"computed_at": clock.now(), "domains": domains}

@@ -1,0 +1,1 @@
+"""Users: their histories, merging and erasing."""

@@ -1,0 +1,50 @@
+"""Every error is answered as an RFC 9457 problem document."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from crossrec.errors import CrossrecError
+from crossrec.schemas import FieldError, Problem
+
+MEDIA_TYPE = "application/problem+json"
+_MOST_ERRORS = 20
+
+
+def problem(
+    status: int, detail: str, errors: Sequence[FieldError] = (), headers: Mapping[str, str] | None = None
+) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(errors))
+    retry = {"Retry-After": "1"} if status == HTTPStatus.SERVICE_UNAVAILABLE else {}
+    return Response(body.model_dump_json(), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's `responses`."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    @app.exception_handler(CrossrecError)
+    async def known(_: Request, error: CrossrecError) -> Response:
+        errors = [FieldError(field=error.field, cause=error.message)] if error.field else []
+        return problem(error.status, str(error), errors)
+
+    @app.exception_handler(HTTPException)
+    async def http(_: Request, error: HTTPException) -> Response:
+        return problem(error.status_code, error.detail, headers=error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        # The values are left out: they may be large, personal, or a NaN that JSON cannot hold.
+        errors = [FieldError(field=_field(cause["loc"]), cause=cause["msg"]) for cause in error.errors()[:_MOST_ERRORS]]
+        return problem(422, "; ".join(f"{error.field}: {error.cause}" for error in errors), errors)
+
+
+def _field(location: Sequence[str | int]) -> str:
+    return ".".join(str(part)[:100] for part in location[1:] or location)

@@ -1,0 +1,45 @@
+"""The rules for single values, wherever they come from."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
+
+from crossrec import clock, limits
+
+NO_NUL = r"^[^\x00]*$"  # Postgres cannot store one
+
+
+def _digits(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _not_a_flag(value: object) -> object:
+    if type(value) is bool:
+        raise ValueError("true and false are not numbers")
+    return value
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not clock.EARLIEST <= clock.from_datetime(moment) < clock.LATEST:
+        raise ValueError("a time lies between the years 1900 and 2200")
+    return moment
+
+
+Id = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=limits.ID_LENGTH, pattern=NO_NUL),
+    BeforeValidator(_digits),
+]
+Name = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=limits.NAME_LENGTH, pattern=NO_NUL, strip_whitespace=True, to_lower=True),
+]
+Title = Annotated[str, StringConstraints(max_length=limits.TITLE_LENGTH, pattern=NO_NUL)]
+Categories = Annotated[list[Id], Field(max_length=limits.CATEGORIES_PER_ITEM)]
+Rating = Annotated[float, Field(allow_inf_nan=False, ge=-limits.RATING, le=limits.RATING), BeforeValidator(_not_a_flag)]
+Time = Annotated[
+    datetime,
+    AfterValidator(_plausible),
+    WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}, mode="validation"),
+]

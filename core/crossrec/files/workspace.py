@@ -1,0 +1,46 @@
+"""A private DuckDB database that spills to a temporary folder, so that no file is too large for memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "memory_limit": "500MB",
+}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    duck: duckdb.DuckDBPyConnection
+    folder: Path
+
+    def rows(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.duck.execute(query, parameters).fetchall()
+
+    def value(self, query: str, *parameters: object) -> Any:
+        return self.rows(query, *parameters)[0][0]
+
+
+@contextmanager
+def open_workspace() -> Iterator[Workspace]:
+    with TemporaryDirectory(prefix="crossrec-") as name, duckdb.connect(Path(name) / "work.duckdb", config=_CONFIG) as duck:
+        # Each thread needs its own share of the memory limit.
+        duck.execute("SET threads = least(current_setting('threads'), 4); SET enable_progress_bar = false")
+        duck.execute("SET TimeZone = 'UTC'")
+        yield Workspace(duck, Path(name))
+
+
+def text(value: object) -> str:
+    """A value as an SQL string, for the places where DuckDB takes no parameter."""
+    return "'" + str(value).replace("'", "''") + "'"
+
+
+def column(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,17 @@
+"""The largest inputs that crossrec takes. docs/api.md lists them for users."""
+
+ID_LENGTH = 256
+NAME_LENGTH = 64  # of a domain or an event type
+TITLE_LENGTH = 2_000
+CATEGORIES_PER_ITEM = 100
+DOMAINS = 100
+
+BODY_BYTES = 16 * 2**20
+BATCH = 10_000  # events or items in one request
+CANDIDATES = 5_000  # items to re-rank or to predict
+INLINE_HISTORY = 5_000
+EXCLUDED = 50_000
+K = 1_000
+PAGE = 1_000
+
+RATING = 1e6  # in absolute value

@@ -1,0 +1,59 @@
+"""Changes which model version is live, keeping the register and the model store in step."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from crossrec.checkpoint.format import is_finite, read_checkpoint
+from crossrec.checkpoint.store import FolderStore
+from crossrec.errors import CheckpointError, ConflictError
+from crossrec.storage import domains, versions
+from crossrec.storage.database import Database
+
+
+@dataclass(frozen=True)
+class Releases:
+    database: Database
+    store: FolderStore
+
+    def add(self, folder: Path) -> str:
+        """Verifies a checkpoint that was made elsewhere, copies it to the store and registers it."""
+        checkpoint = read_checkpoint(folder)
+        version, model = checkpoint.provenance.version, checkpoint.model
+        try:
+            self.store.load(version)
+        except CheckpointError:
+            self.store.delete(version)
+            self.store.save(checkpoint)
+        with self.database.write() as connection:
+            domains.ensure_domains(connection, model.items.domains, model.scales)
+            versions.register_version(connection, asdict(checkpoint.provenance))
+        return version
+
+    def activate(self, version: str) -> None:
+        with self.database.read() as connection:
+            versions.read_version(connection, version)
+        self._verify(version)
+        with self.database.write() as connection:
+            versions.activate_version(connection, version)
+
+    def roll_back(self) -> str:
+        """Returns the version that is live afterwards."""
+        with self.database.read() as connection:
+            stack = versions.live_and_previous(connection)
+        if len(stack) < 2:
+            raise ConflictError("there is no earlier live version to roll back to")
+        self._verify(stack[1])
+        with self.database.write() as connection:
+            versions.roll_back_to(connection, stack[1])
+        return stack[1]
+
+    def prune(self, keep: int) -> list[str]:
+        with self.database.write() as connection:
+            forgotten = versions.prune_versions(connection, keep)
+        for version in forgotten:
+            self.store.delete(version)
+        return forgotten
+
+    def _verify(self, version: str) -> None:
+        if not is_finite(self.store.load(version).model):
+            raise CheckpointError(f"version {version} has weights that are not finite")

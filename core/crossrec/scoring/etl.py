@@ -1,0 +1,97 @@
+"""ETL's forward pass, for serving. `crossrec_training.etl.network` is its twin in torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossrec.arrays import Floats, Ints, kernel
+from crossrec.scoring.histories import Histories
+from crossrec.scoring.linear import add_product, add_scaled
+
+
+@dataclass(frozen=True)
+class Etl:
+    """Its first signal decodes the user's code in the target domain, which for no history there is the empty code.
+
+    Its second decodes the mean of their codes in the other domains, carried over by the orthogonal maps.
+    """
+
+    starts: Ints
+    inputs: Floats  # (items, width) the encoders' first layer
+    input_scales: Floats  # (items,)
+    pooling: float  # the summed inputs are divided by (the summed weights)^pooling
+    table: Floats  # the decoders' last layer: `inputs` itself, or (items, width + 1) with the item biases last
+    layers: Floats  # (domains, 4, width, width): encoder, map to the common space, its transpose, decoder
+    biases: Floats  # (domains, 3, width): input, encoder, decoder
+    compact: bool  # a residual encoder and a linear decoder, where the paper has two layers in each
+
+    def queries(self, likes: Histories, target: slice, mix: Floats) -> Floats:
+        first = self.starts[0]
+        return _forward(
+            *(self.starts - first, self.inputs, self.input_scales, self.pooling, self.layers, self.biases),
+            *(self.compact, self.table.shape[1], likes.starts, likes.items - first, likes.weights),
+            *(int(self.starts.searchsorted(target.start)), mix),
+        )
+
+
+@kernel
+def _forward(
+    domain_starts: Ints,
+    inputs: Floats,
+    input_scales: Floats,
+    pooling: float,
+    layers: Floats,
+    biases: Floats,
+    compact: bool,
+    query_width: int,
+    starts: Ints,
+    rows: Ints,
+    weights: Floats,
+    target: int,
+    mix: Floats,
+) -> Floats:
+    width = inputs.shape[1]
+    queries = np.zeros((len(mix), query_width), np.float32)
+    for user in range(len(mix)):
+        codes, common, others = np.zeros((2, width), np.float32), np.zeros(width, np.float32), 0
+        end = starts[user]
+        for domain in range(len(layers)):
+            while end < starts[user + 1] and rows[end] < domain_starts[domain]:
+                end += 1
+            begin, total = end, 0.0
+            while end < starts[user + 1] and rows[end] < domain_starts[domain + 1]:
+                total += weights[end]
+                end += 1
+            if mix[user, 0] == 0 if domain == target else mix[user, 1] == 0 or begin == end:
+                continue
+            hidden, code = biases[domain, 0].copy(), biases[domain, 1].copy()
+            scale = total**-pooling if begin < end else 0.0
+            for n in range(begin, end):
+                add_scaled(hidden, np.float32(scale * weights[n] * input_scales[rows[n]]), inputs[rows[n]])
+            add_scaled(code, np.float32(compact), hidden)
+            _rectify(hidden)
+            add_product(code, layers[domain, 0], hidden)
+            if domain == target:
+                add_scaled(codes[0], np.float32(1), code)
+            else:
+                add_product(common, layers[domain, 1], code)
+                others += 1
+        if others:
+            for at in range(width):
+                common[at] /= others
+            add_product(codes[1], layers[target, 2], common)
+        for signal in range(2):
+            if mix[user, signal] != 0:
+                state = biases[target, 2].copy()
+                add_product(state, layers[target, 3], codes[signal])
+                if not compact:
+                    _rectify(state)
+                    queries[user, width] += mix[user, signal]
+                add_scaled(queries[user, :width], mix[user, signal], state)
+    return queries
+
+
+@kernel
+def _rectify(vector: Floats) -> None:
+    for at in range(len(vector)):
+        vector[at] = max(vector[at], np.float32(0))

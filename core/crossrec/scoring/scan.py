@@ -1,0 +1,178 @@
+"""Finds the best items for a query without computing most of their scores.
+
+The scan reads an int8 copy of a domain's item vectors, turned so that the first HEAD dimensions carry most of a
+typical score, and sorted from the longest vector to the shortest. An item is dropped as soon as the length of its
+unread dimensions shows that it cannot reach the shortlist. The caller then scores the shortlist exactly.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crossrec.arrays import Flags, Floats, Ints, kernel
+from crossrec.scoring.linear import add_product, dot
+from crossrec.scoring.neighbors import SparseScores
+
+NOTHING = -1
+HEAD = 32
+_CHUNK = 16_384
+
+
+class Filter(NamedTuple):
+    """Which items each user may be shown: those of an admitted kind, less their own blocked ones."""
+
+    kind_at: Ints  # (positions,)
+    admitted: Flags  # (kinds,)
+    blocked_starts: Ints  # (users + 1,)
+    blocked: Ints  # positions; any that is out of range is ignored
+
+    def first(self, user: int, order: Ints, k: int) -> Ints:
+        """The first k positions in `order` that a user may be shown."""
+        blocked = self.blocked[self.blocked_starts[user] : self.blocked_starts[user + 1]]
+        return _first(self.kind_at, self.admitted, blocked, order, k)
+
+
+@dataclass(frozen=True)
+class ScanIndex:
+    order: Ints  # the position in each row
+    rows: Ints  # the row of each position
+    item_basis: Floats  # (width, width) turns item vectors
+    query_basis: Floats  # its inverse, which turns queries so that the products stay the same
+    units: Floats  # (width,) a code stands for code · unit · step
+    steps: Floats  # (items,)
+    heads: Ints  # (items, HEAD)
+    tails: Ints  # (items, width - HEAD)
+    lengths: Floats  # (items,)
+    tail_lengths: Floats  # (items,)
+
+    @classmethod
+    def build(cls, vectors: Callable[[Ints], Floats], size: int, queries: Floats) -> Self:
+        """`vectors` gives the rows at some positions, and `queries` is a sample of those to come."""
+        chunks = np.array_split(np.arange(size), size // _CHUNK + 1)
+        item_basis, query_basis, units = _bases(vectors(np.arange(0, size, size // _CHUNK + 1)), queries)
+        codes = np.empty((size, len(units)), np.int8)
+        steps, lengths, tail_lengths = np.empty((3, size), np.float32)
+        for chunk in chunks:
+            turned = vectors(chunk) @ item_basis
+            lengths[chunk], tail_lengths[chunk] = (np.linalg.norm(part, axis=1) for part in (turned, turned[:, HEAD:]))
+            turned /= units
+            steps[chunk] = np.maximum(np.abs(turned).max(axis=1) / 127, 1e-30)
+            codes[chunk] = np.rint(turned / steps[chunk, None])
+        order = np.argsort(-lengths, kind="stable").astype(np.int32)
+        return cls(
+            *(order, np.argsort(order).astype(np.int32), item_basis, query_basis, units, steps[order]),
+            *(np.ascontiguousarray(part[order]) for part in (codes[:, :HEAD], codes[:, HEAD:], lengths, tail_lengths)),
+        )
+
+    def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Filter, k: int) -> Ints:
+        """(users, more than k) positions in no order, padded with NOTHING, that hold each user's best k."""
+        return _scan(
+            *(self.order, self.rows, self.query_basis, self.units, self.steps),
+            *(self.heads, self.tails, self.lengths, self.tail_lengths),
+            *(vectors, *sparse, *allowed, k + 6 + k // 8),
+        )
+
+
+def _bases(items: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
+    """A basis in which queries have unit variance in every direction, and items the most in the first ones."""
+    # A model that is not finite is still built, so that the release gate can refuse it by name.
+    items, queries = (np.nan_to_num(part, posinf=0, neginf=0) for part in (items, queries))
+    moments = queries.T.astype(np.float64) @ queries / len(queries)
+    # The sample may miss directions that later queries take, so none is allowed to count for nothing.
+    spreads = np.diag(moments)
+    variances, axes = np.linalg.eigh(moments + np.diag(0.05 * spreads + 1e-6 * spreads.max() + 1e-12))
+    whitened = items @ (axes * np.sqrt(variances))
+    energies, turn = np.linalg.eigh(whitened.T @ whitened / len(items))
+    energies, turn = energies[::-1].clip(min=0), turn[:, ::-1]
+    units = np.sqrt(energies + 0.1 * energies.mean() + 1e-30)
+    parts = (axes * np.sqrt(variances)) @ turn, ((axes / np.sqrt(variances)) @ turn).T, units
+    item_basis, query_basis, units = (np.ascontiguousarray(part, np.float32) for part in parts)
+    return item_basis, query_basis, units
+
+
+@kernel
+def _scan(
+    order: Ints,
+    rows: Ints,
+    query_basis: Floats,
+    units: Floats,
+    steps: Floats,
+    heads: Ints,
+    tails: Ints,
+    lengths: Floats,
+    tail_lengths: Floats,
+    vectors: Floats,
+    sparse_starts: Ints,
+    sparse_positions: Ints,
+    sparse_values: Floats,
+    kind_at: Ints,
+    admitted: Flags,
+    blocked_starts: Ints,
+    blocked: Ints,
+    count: int,
+) -> Ints:
+    found = np.full((len(vectors), count), NOTHING, np.int64)
+    extra = np.empty(len(order), np.float32)
+    for user in range(len(vectors)):
+        extra[:] = 0
+        for n in range(sparse_starts[user], sparse_starts[user + 1]):
+            extra[rows[sparse_positions[n]]] += sparse_values[n]
+        for n in range(blocked_starts[user], blocked_starts[user + 1]):
+            if 0 <= blocked[n] < len(rows):
+                extra[rows[blocked[n]]] = -np.inf
+        query = np.zeros(len(units), np.float32)
+        add_product(query, query_basis, vectors[user])
+        head, tail = query[:HEAD], query[HEAD:]
+        length, tail_length = np.sqrt(dot(query, query)), np.sqrt(dot(tail, tail))
+        for at in range(len(query)):
+            query[at] *= units[at]
+        best = np.full(count, -np.inf, np.float32)
+        for row in range(len(order)):
+            if extra[row] + length * lengths[row] <= best[0] or not admitted[kind_at[order[row]]]:
+                continue
+            score = extra[row] + steps[row] * _dot_codes(head, heads[row])
+            if score + tail_length * tail_lengths[row] > best[0]:
+                score += steps[row] * _dot_codes(tail, tails[row])
+                if score > best[0]:
+                    replace_least(best, found[user], score, order[row])
+    return found
+
+
+@kernel
+def _dot_codes(query: Floats, codes: Ints) -> np.float32:
+    total = np.float32(0)
+    for at in range(len(query)):
+        total += query[at] * np.float32(codes[at])
+    return total
+
+
+@kernel
+def replace_least(scores: Floats, positions: Ints, score: np.float32, position: int) -> None:
+    """`scores` is a heap with the least on top, and `positions` moves with it."""
+    at = 0
+    while (child := 2 * at + 1) < len(scores):
+        if child + 1 < len(scores) and scores[child + 1] < scores[child]:
+            child += 1
+        if scores[child] >= score:
+            break
+        scores[at], positions[at] = scores[child], positions[child]
+        at = child
+    scores[at], positions[at] = score, position
+
+
+@kernel
+def _first(kind_at: Ints, admitted: Flags, blocked: Ints, order: Ints, k: int) -> Ints:
+    barred = np.zeros(len(kind_at), np.bool_)
+    for position in blocked:
+        if 0 <= position < len(barred):
+            barred[position] = True
+    found, count = np.empty(k, np.int64), 0
+    for position in order:
+        if count == k:
+            break
+        if admitted[kind_at[position]] and not barred[position]:
+            found[count] = position
+            count += 1
+    return found[:count]

@@ -1,0 +1,43 @@
+"""Copies the event log to a CSV file, for DuckDB to read. The database writes the lines, a slice at a time."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from crossrec.storage.database import is_postgres
+from crossrec.storage.tables import events
+
+# In the file, an empty field is NULL. No stored text is empty.
+TYPES = {
+    "seq": "BIGINT",
+    **dict.fromkeys(("user_id", "domain", "item_id", "type", "event_id"), "VARCHAR"),
+    "rating": "DOUBLE",
+    **dict.fromkeys(("occurred_at", "received_at"), "BIGINT"),
+}
+_SLICE = 100_000
+
+
+def dump_events(connection: Connection, path: Path, advance: Callable[[float], Any] = bool) -> None:
+    """Use a snapshot, so that the slices belong together."""
+    postgres = is_postgres(connection)
+
+    def field(name: str, kind: str) -> str:
+        if kind == "VARCHAR":
+            return f"""coalesce('"' || replace({name}, '"', '""') || '"', '')"""
+        # SQLite's cast keeps only 15 digits of a float, and its quote() keeps them all.
+        exact = f"CAST({name} AS TEXT)" if postgres or kind != "DOUBLE" else f"nullif(quote({name}), 'NULL')"
+        return f"coalesce({exact}, '')"
+
+    line = " || ',' || ".join(field(*column) for column in TYPES.items())
+    lines = f"convert_to(string_agg({line}, E'\\n'), 'UTF8')" if postgres else f"CAST(group_concat({line}, char(10)) AS BLOB)"
+    last = connection.scalar(select(func.max(events.c.seq))) or 0
+    cursor: Any = connection.connection.cursor()
+    with path.open("wb") as file:
+        for after in range(0, last, _SLICE):
+            query = f"SELECT {lines} FROM events WHERE seq > {after} AND seq <= {after + _SLICE}"
+            (text,) = (cursor.execute(query, binary=True) if postgres else cursor.execute(query)).fetchone()
+            if text:
+                file.writelines((text, b"\n"))
+            advance(min(after + _SLICE, last) / last)

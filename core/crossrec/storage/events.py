@@ -1,0 +1,115 @@
+"""Writes and reads the event log. Requests and file imports both store through `add_events`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, bindparam, func, select
+
+from crossrec.errors import ConflictError, InvalidInputError
+from crossrec.scales import infer_scale, off_scale
+from crossrec.storage import users
+from crossrec.storage.bulk import among, insert_new_rows
+from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.domains import ensure_domains
+from crossrec.storage.tables import events
+
+COLUMNS = ("user_id", "domain", "item_id", "type", "rating", "occurred_at", "event_id", "received_at", "import_id")
+# Plain tuples in the order of COLUMNS: an import handles millions, and a class would cost more than storing them.
+EventRow = tuple[str, str, str, str | None, float | None, int | None, str | None, int, int | None]
+USER, DOMAIN, ITEM, TYPE, RATING, OCCURRED_AT, EVENT_ID, RECEIVED_AT, IMPORT_ID = range(len(COLUMNS))
+CONTENT = slice(USER, EVENT_ID)
+
+# An event whose time is unknown takes its place in a history by its arrival.
+EVENT_TIME = func.coalesce(events.c.occurred_at, events.c.received_at)
+
+
+class Stored(NamedTuple):
+    accepted: int
+    duplicates: int
+    erased: int
+
+
+class EventIdConflictError(ConflictError):
+    def __init__(self, places: list[int], event_id: str) -> None:
+        super().__init__(f"the id {event_id!r} belongs to an event with other content", field=f"events.{places[0]}.event_id")
+        self.places = places
+
+
+def add_events(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> Stored:
+    """Stores EventRows under their users' accounts, but for duplicates and the old events of erased users."""
+    lock(connection, Lock.EVENTS, shared=True)
+    _check_ratings(connection, rows)
+    user_ids = {row[USER] for row in rows}
+    if accounts := users.find_accounts(connection, user_ids):
+        rows = [(accounts[row[USER]], *row[1:]) if row[USER] in accounts else row for row in rows]
+    kept = rows
+    if erased := users.find_erasures(connection, user_ids | set(accounts.values())):
+        kept = [row for row in rows if row[USER] not in erased or _is_later(row, erased[row[USER]])]
+    accepted = insert_new_rows(connection, events, COLUMNS, _last_of_each(kept))
+    if accepted < len(kept):
+        _check_ids(connection, rows)
+    return Stored(accepted, len(kept) - accepted, len(rows) - len(kept))
+
+
+def _last_of_each(rows: Sequence[tuple[Any, ...]]) -> Sequence[tuple[Any, ...]]:
+    """Of repeats the last one stays, so that the ratings 5, 1, 5 end on 5."""
+    identities = [row[EVENT_ID] or row[CONTENT] for row in rows]
+    if len(set(identities)) == len(rows):
+        return rows
+    last_places = {identity: place for place, identity in enumerate(identities)}
+    return [rows[place] for place in sorted(last_places.values())]
+
+
+def _is_later(row: tuple[Any, ...], erased_at: int) -> bool:
+    # With no time to go by, a request brings news, and a file may be the old one again.
+    return row[IMPORT_ID] is None if row[OCCURRED_AT] is None else bool(row[OCCURRED_AT] > erased_at)
+
+
+def _check_ratings(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+    distinct = {(row[DOMAIN], row[RATING]) for row in rows}
+    ratings = defaultdict(list)
+    for domain, rating in distinct:
+        if rating is not None:
+            ratings[domain].append(rating)
+    inferred = {domain: infer_scale(min(given), max(given)) for domain, given in ratings.items()}
+    scales = ensure_domains(connection, {domain for domain, _ in distinct}, inferred)
+    wrong = {(d, rating): scale for d in ratings if (scale := scales[d]) for rating in ratings[d] if rating not in scale}
+    for place, row in enumerate(rows if wrong else ()):
+        if scale := wrong.get((row[DOMAIN], row[RATING])):
+            raise InvalidInputError(off_scale(row[RATING], row[DOMAIN], scale), field=f"events.{place}.rating")
+
+
+def _check_ids(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+    if ids := {row[EVENT_ID] for row in rows} - {None}:
+        found = select(*events.c[COLUMNS[: EVENT_ID + 1]]).where(among(connection, events.c.event_id, ids))
+        stored = {row[EVENT_ID]: row[CONTENT] for row in connection.execute(found)}
+        places = [n for n, row in enumerate(rows) if stored.get(row[EVENT_ID], row[CONTENT]) != row[CONTENT]]
+        if places:
+            raise EventIdConflictError(places, rows[places[0]][EVENT_ID])
+
+
+_OF_USER = events.c.user_id == users.account_of(bindparam("user_id"))
+_HISTORY = (
+    select(events.c.domain, events.c.item_id, events.c.type, events.c.rating, EVENT_TIME)
+    .where(_OF_USER)
+    .order_by(EVENT_TIME, events.c.seq)
+)
+
+
+def read_history(database: Database, user_id: str) -> list[tuple[Any, ...]]:
+    """(domain, item_id, type, rating, time) of each of a user's events, oldest first."""
+    return database.fetch(_HISTORY, user_id=user_id)
+
+
+def read_events(connection: Connection, user_id: str, after_seq: int, limit: int) -> Sequence[Row[*tuple[Any, ...]]]:
+    """A page of a user's events in order of arrival."""
+    # The `+ 0` keeps the planner off the primary key, which it would walk from end to end for a rare user.
+    seq = events.c.seq + 0
+    page = select(events).where(_OF_USER, seq > after_seq).order_by(seq).limit(limit)
+    return connection.execute(page, {"user_id": user_id}).all()
+
+
+def count_events_after(connection: Connection, seq: int, at_most: int) -> int:
+    later = select(events.c.seq).where(events.c.seq > seq).limit(at_most).subquery()
+    return connection.execute(select(func.count()).select_from(later)).scalar_one()

@@ -1,0 +1,94 @@
+"""The catalog: titles, categories and availability."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, insert, literal, select
+
+from crossrec.storage.bulk import among, as_json_array, in_json, insert_rows
+from crossrec.storage.changes import next_catalog_revision
+from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.domains import ensure_domains
+from crossrec.storage.tables import items, replaced_items
+
+FIELDS = ("title", "categories", "available")
+
+
+class ItemGroup(NamedTuple):
+    """Items of one domain that a filter cannot tell apart."""
+
+    categories: tuple[str, ...]
+    available: bool
+    item_ids: list[str]
+
+
+def put_items(connection: Connection, changes: Iterable[Mapping[str, Any]], import_id: int | None = None) -> int:
+    """Each change has a domain, an item_id and any of FIELDS; the others keep their value. Counts the items."""
+    merged: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
+    for change in changes:
+        merged[change["domain"], change["item_id"]].update(change)
+    lock(connection, Lock.EVENTS, shared=True)
+    ensure_domains(connection, {domain for domain, _ in merged})
+    revision = next_catalog_revision(connection)
+    if import_id is not None:
+        _keep_for_undo(connection, merged, import_id, revision)
+    by_fields = defaultdict(list)
+    for key, change in merged.items():
+        if "categories" in change:
+            change["categories"] = json.dumps(list(dict.fromkeys(change["categories"] or ())), ensure_ascii=False)
+        names = tuple(name for name in FIELDS if name in change)
+        by_fields[names].append((*key, revision, *[change[name] for name in names]))
+    for names, rows in by_fields.items():
+        updates = ", ".join(f"{name} = excluded.{name}" for name in ("revision", *names))
+        columns = ("domain", "item_id", "revision", *names)
+        insert_rows(connection, items, columns, rows, f"(domain, item_id) DO UPDATE SET {updates}")
+    return len(merged)
+
+
+def _keep_for_undo(connection: Connection, keys: Collection[tuple[str, str]], import_id: int, revision: int) -> None:
+    for domain in {domain for domain, _ in keys}:
+        existing = select(literal(import_id), *items.c["domain", "item_id", *FIELDS], literal(revision)).where(
+            items.c.domain == domain, among(connection, items.c.item_id, [i for d, i in keys if d == domain])
+        )
+        connection.execute(insert(replaced_items).from_select(list(replaced_items.c), existing))
+    absent = [(import_id, revision, *key) for key in keys]
+    insert_rows(connection, replaced_items, ("import_id", "import_revision", "domain", "item_id"), absent, "DO NOTHING")
+
+
+def read_items(
+    connection: Connection, domain: str, after_id: str, limit: int, *, search: str | None = None
+) -> list[dict[str, Any]]:
+    """A page of a domain's items in order of id. `search` keeps those whose title holds that text, in any case."""
+    page = select(*items.c["domain", "item_id", *FIELDS]).where(items.c.domain == domain, items.c.item_id > after_id)
+    if search:
+        page = page.where(items.c.title.icontains(search, autoescape=True) | (items.c.item_id == search))
+    rows = connection.execute(page.order_by(items.c.item_id).limit(limit)).mappings()
+    return [{**row, "categories": json.loads(row["categories"])} for row in rows]
+
+
+_OF_DOMAIN = select(items.c.item_id, items.c.title).where(items.c.domain == bindparam("domain"))
+_TITLES = {postgres: _OF_DOMAIN.where(in_json(postgres, items.c.item_id, bindparam("ids"))) for postgres in (True, False)}
+
+
+def read_titles(database: Database, domain: str, item_ids: Sequence[str]) -> dict[str, str | None]:
+    found = database.fetch(_TITLES[database.is_postgres], domain=domain, ids=json.dumps(item_ids))
+    return dict.fromkeys(item_ids) | dict(found)
+
+
+def read_item_groups(connection: Connection, domain: str, after_revision: int = 0) -> list[ItemGroup]:
+    """A domain's whole catalog, or the part that changed since a revision."""
+    alike = (items.c.categories, items.c.available)
+    groups = select(*alike, as_json_array(connection, items.c.item_id)).where(items.c.domain == domain).group_by(*alike)
+    if after_revision:
+        groups = groups.where(items.c.revision > after_revision)
+    return [
+        ItemGroup(tuple(json.loads(categories)), available, json.loads(item_ids))
+        for categories, available, item_ids in connection.execute(groups)
+    ]
+
+
+def count_items(connection: Connection) -> dict[str, int]:
+    counts = select(items.c.domain, func.count()).group_by(items.c.domain)
+    return {domain: count for domain, count in connection.execute(counts)}

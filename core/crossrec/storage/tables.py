@@ -1,0 +1,171 @@
+"""The schema. Times are microseconds since 1970 (see `crossrec.clock`)."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+# Ids compare byte by byte, whatever the locale of the Postgres cluster: it is faster, and the same on both databases.
+Id = Text().with_variant(Text(collation="C"), "postgresql")
+Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+installation = Table(
+    "installation",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),  # there is one row
+    Column("erasure_key", Text, nullable=False),
+    Column("catalog_revision", BigInteger, nullable=False),
+    Column("catalog_reset", BigInteger, nullable=False),  # the last revision that removed items
+    Column("removals", BigInteger, nullable=False),  # how often events were removed, moved or given a new scale
+    Column("releases_held", Boolean, nullable=False),  # after a rollback
+)
+
+domains = Table(
+    "domains",
+    metadata,
+    Column("name", Id, primary_key=True),
+    Column("rating_low", Double),
+    Column("rating_high", Double),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("seq", Serial, primary_key=True),  # the order of arrival
+    Column("received_at", BigInteger, nullable=False),
+    Column("occurred_at", BigInteger),
+    Column("rating", Double),
+    Column("import_id", Integer),
+    Column("user_id", Id, nullable=False),
+    Column("domain", Id, nullable=False),
+    Column("item_id", Id, nullable=False),
+    Column("type", Id),
+    Column("event_id", Id),
+    # Finds a user's history, and makes an event with no id unique by its content and time. The last part is NULL
+    # for an event with an id, and NULLs never collide.
+    Index(
+        "events_by_user",
+        "user_id",
+        "domain",
+        "item_id",
+        text("coalesce(type, '')"),
+        text("coalesce(rating, -1e9)"),
+        text("coalesce(occurred_at, -9000000000000000000)"),
+        text("(CASE WHEN event_id IS NULL THEN 0 END)"),
+        unique=True,
+    ),
+    Index(
+        "events_by_id",
+        "event_id",
+        unique=True,
+        postgresql_where=text("event_id IS NOT NULL"),
+        sqlite_where=text("event_id IS NOT NULL"),
+    ),
+    sqlite_autoincrement=True,
+)
+
+items = Table(
+    "items",
+    metadata,
+    Column("domain", Id, primary_key=True),
+    Column("item_id", Id, primary_key=True),
+    Column("title", Text),
+    Column("categories", Id, nullable=False, server_default="[]"),  # a JSON array, as text so that it can be grouped
+    Column("available", Boolean, nullable=False, server_default=text("true")),
+    Column("revision", BigInteger, nullable=False, index=True),
+)
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("guest_id", Id, primary_key=True),
+    Column("user_id", Id, nullable=False, index=True),
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("digest", Id, primary_key=True),
+    Column("erased_at", BigInteger, nullable=False),
+)
+
+imports = Table(
+    "imports",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("domains_before", JSON, nullable=False),  # for each domain that it names: its scale, if it existed
+    sqlite_autoincrement=True,
+)
+
+# What an import of items overwrote, for undo. `available` is NULL for an item that did not exist.
+replaced_items = Table(
+    "replaced_items",
+    metadata,
+    Column("import_id", Integer, primary_key=True),
+    Column("domain", Id, primary_key=True),
+    Column("item_id", Id, primary_key=True),
+    Column("title", Text),
+    Column("categories", Id),
+    Column("available", Boolean),
+    Column("import_revision", BigInteger, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("job_id", Id, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("scheduled", Boolean, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("phase", Text),
+    Column("attempts", Integer, nullable=False),
+    Column("lease_until", BigInteger),
+    Column("last_seq", BigInteger, nullable=False),  # the newest event when it was queued or claimed
+    Column("created_at", BigInteger, nullable=False),
+    Column("finished_at", BigInteger),
+    Column("model_version", Id),
+    Column("error", Text),
+    Index(
+        "one_queued_job",
+        "status",
+        unique=True,
+        postgresql_where=text("status = 'queued'"),
+        sqlite_where=text("status = 'queued'"),
+    ),
+)
+
+model_versions = Table(
+    "model_versions",
+    metadata,
+    Column("version", Id, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
+    Column("snapshot_at", BigInteger, nullable=False),
+    Column("settings", JSON, nullable=False),
+    Column("report", JSON, nullable=False),
+    Column("refusal", Text),
+    Column("activation", BigInteger),  # a stack: the highest is live, and a rollback pops it
+)
+
+# Summaries that are slow to compute, shared between processes. Any row can be deleted at any time.
+statistics = Table(
+    "statistics",
+    metadata,
+    Column("name", Id, primary_key=True),
+    Column("fresh_until", BigInteger, nullable=False),
+    Column("value", JSON, nullable=False),
+)

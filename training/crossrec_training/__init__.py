@@ -1,0 +1,1 @@
+"""Fits, tunes and evaluates models. Only `jobs` knows of the database."""

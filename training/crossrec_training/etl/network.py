@@ -1,0 +1,91 @@
+"""ETL's layers. `crossrec.scoring.etl` is their twin for serving."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from crossrec.arrays import Floats, Ints
+from crossrec.scoring.etl import Etl
+from crossrec_training.etl.settings import EtlSettings
+from crossrec_training.sparse import Pattern, sparse_product
+
+
+class Autoencoder(nn.Module):
+    """One domain's encoder and decoder, and its orthogonal map into the space that all domains share.
+
+    The map from domain a to domain b is `b.map`ᵀ `a.map`. With two domains, that product is the paper's W.
+    """
+
+    input_scales: Tensor
+
+    def __init__(self, input_scales: Floats, settings: EtlSettings) -> None:
+        super().__init__()
+        items, width = len(input_scales), settings.width
+        self.compact, self.pooling = settings.compact, settings.pooling
+        self.register_buffer("input_scales", torch.as_tensor(input_scales))
+        self.inputs = nn.Parameter(torch.empty(items, width))
+        self.input_bias = nn.Parameter(torch.zeros(width))
+        self.encoder, self.decoder = nn.Linear(width, width), nn.Linear(width, width)
+        self.map = nn.Parameter(torch.eye(width))
+        nn.init.zeros_(self.encoder.bias)
+        nn.init.zeros_(self.decoder.bias)
+        if self.compact:
+            self.table = self.inputs
+            nn.init.normal_(self.inputs, std=0.01)
+            nn.init.zeros_(self.encoder.weight)
+            nn.init.eye_(self.decoder.weight)
+        else:
+            self.table = nn.Parameter(torch.zeros(items, width + 1))
+            for weight in (self.inputs, self.encoder.weight, self.map, self.decoder.weight, self.table[:, :width]):
+                nn.init.xavier_uniform_(weight)
+
+    def encode(self, pattern: Pattern, weights: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
+        """(users, width) codes z, from the weights of their likes in this domain."""
+        totals = weights.new_zeros(len(pattern.lengths)).index_add_(0, pattern.rows, weights)
+        scales = totals[pattern.rows] ** -self.pooling * self.input_scales[pattern.columns]
+        hidden = sparse_product(pattern, weights * scales * dropout_mask, self.inputs) + self.input_bias
+        code: Tensor = self.encoder(hidden.relu())
+        return code + hidden if self.compact else code
+
+    def decode(self, codes: Tensor) -> Tensor:
+        """The states h whose products with `table` are the scores."""
+        state: Tensor = self.decoder(codes)
+        return state if self.compact else nn.functional.pad(state.relu(), (0, 1), value=1.0)
+
+
+def carried_codes(domains: Sequence[Autoencoder], codes: Sequence[Tensor], present: Sequence[Tensor]) -> list[Tensor]:
+    """For each domain, the mean of each user's codes in their other domains, mapped into it.
+
+    `present` (users, 1) is 1 where a user has likes in a domain. The cost is linear in the number of domains.
+    """
+    common = [code @ domain.map.T * mask for domain, code, mask in zip(domains, codes, present, strict=True)]
+    total, count = torch.stack(common).sum(0), torch.stack(list(present)).sum(0)
+    return [
+        (total - own) / (count - mask).clamp(min=1) @ domain.map
+        for domain, own, mask in zip(domains, common, present, strict=True)
+    ]
+
+
+def make_discriminator(width: int) -> nn.Module:
+    """Tells a domain's codes from samples of the prior (eq. 9)."""
+    return nn.Sequential(nn.Linear(width, width // 2), nn.ReLU(), nn.Linear(width // 2, 1))
+
+
+def export(domains: Sequence[Autoencoder], starts: Ints) -> Etl:
+    def joined(parts: list[Tensor]) -> Floats:
+        array: Floats = np.ascontiguousarray(torch.cat(parts).detach().cpu().numpy())
+        return array
+
+    compact, inputs = domains[0].compact, joined([domain.inputs for domain in domains])
+    return Etl(
+        starts=starts,
+        inputs=inputs,
+        input_scales=joined([domain.input_scales for domain in domains]),
+        pooling=domains[0].pooling,
+        table=inputs if compact else joined([domain.table for domain in domains]),
+        layers=joined([torch.stack([d.encoder.weight, d.map, d.map.T, d.decoder.weight])[None] for d in domains]),
+        biases=joined([torch.stack([d.input_bias, d.encoder.bias, d.decoder.bias])[None] for d in domains]),
+        compact=compact,
+    )

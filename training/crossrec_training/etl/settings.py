@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class EtlSettings:
+    """The defaults are the fast recipe. Those in relative units suit data of any size and density."""
+
+    width: int = 128
+    compact: bool = True  # one item table for input and output, a residual encoder and a linear decoder
+    pooling: float = 0.5  # the summed inputs are divided by count^pooling
+    input_damping: float = 0.2  # and each is weighed by its item's popularity^-input_damping
+    dropout: float = 0.5
+
+    loss: Literal["squared", "cross_entropy"] = "squared"
+    cross_weight: float = 0.3  # of reconstruction from the other domains' codes; 1 in eq. 7
+    orthogonality_weight: float = 0.1  # λ in eq. 7
+    prior_weight: float = 1.0  # η in eq. 10
+
+    # For the squared loss:
+    balance: float = 0.08  # the likes' total weight, as a share of the number of cells
+    shrinkage: float = 0.25  # the penalty on the item tables, in units of `noise_level` squared
+    state_penalty: float = 0.1  # on the decoder's state, relative to a like's weight
+    kept_weight: float = 0.25  # of a like that dropout left in the input, where the model could simply copy it
+    user_damping: float = 0.25
+    item_damping: float = 0.15
+
+    epochs: int = 20  # the length of the learning-rate schedule
+    stop_after: int | None = None  # the best epoch, once validation has found it
+    batch_size: int | None = None  # users; by default, enough that their likes cost as much as the item tables
+    learning_rate: float = 0.01  # of the item tables
+    layer_rate: float = 0.02  # that of the width × width layers, relative to it
+    bias_rate: float = 0.1
+    anneal: bool = True  # whether the rates fall to zero over the second half
+    weight_decay: float = 0.0
+
+
+PAPER_RECIPE = EtlSettings(
+    width=200,
+    compact=False,
+    pooling=0.0,
+    input_damping=0.0,
+    loss="cross_entropy",
+    cross_weight=1.0,
+    orthogonality_weight=1.0,
+    epochs=300,
+    batch_size=256,
+    learning_rate=0.001,
+    layer_rate=1.0,
+    bias_rate=1.0,
+    anneal=False,
+    weight_decay=0.001,
+)
