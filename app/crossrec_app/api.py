@@ -103,5 +103,7 @@ async def _rehearse(app: FastAPI, state: dict[str, Any], key: str, domain: str) 
 
     scope = {"type": "http", "method": "GET", "path": "/v1/recommendations", "state": state, "rehearsal": True}
     query = urlencode({"domain": domain, "user_id": "-", "include_seen": 1}).encode()
-    await app(scope | {"query_string": query, "headers": [(b"authorization", f"Bearer {key}".encode())]}, receive, ignore)
+    await app(
+        scope | {"query_string": query, "headers": [(b"authorization", f"Bearer {key}".encode())]}, receive, ignore
+    )
     gc.freeze()  # a full collection of the imported modules would stall a request for a tenth of a second

@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from typing import Any
 
 import uvicorn
 
+from crossrec.errors import InvalidInputError
 from crossrec.logs import log_as_json
 from crossrec.settings import Settings
 from crossrec.storage.schema import open_database
@@ -33,9 +35,12 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def serve(settings: Settings, host: str, port: int, workers: int, job_worker: Callable[[Settings], None] | None) -> None:
+def serve(
+    settings: Settings, host: str, port: int, workers: int, job_worker: Callable[[Settings], None] | None
+) -> None:
     """Several `workers` each load their settings from the environment; a single one takes `settings`."""
     resolve_keys(settings)
+    require_free(host, port)
     with open_database(settings):
         log_as_json()
     if not (settings.api_key and settings.admin_key):
@@ -51,7 +56,19 @@ def serve(settings: Settings, host: str, port: int, workers: int, job_worker: Ca
             uvicorn.run(create_app(settings), host=host, port=port, **_OPTIONS)
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="crossrec-metrics-"))
-            uvicorn.run("crossrec_app.api:create_worker_app", factory=True, host=host, port=port, workers=workers, **_OPTIONS)
+            uvicorn.run(
+                "crossrec_app.api:create_worker_app", factory=True, host=host, port=port, workers=workers, **_OPTIONS
+            )
+
+
+def require_free(host: str, port: int) -> None:
+    """Fails before the slow part of a start, not after it."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InvalidInputError(
+            f"cannot listen on {host} port {port}: {error.strerror}; choose another with --port"
+        ) from None
 
 
 @contextmanager

@@ -47,7 +47,11 @@ class Live:
 
 class Service:
     def __init__(
-        self, settings: Settings, database: Database, store: FolderStore, warm_up: Callable[["Service", Live], None]
+        self,
+        settings: Settings,
+        database: Database,
+        store: FolderStore,
+        warm_up: Callable[["Service", Live], None] | None = None,
     ) -> None:
         self.settings, self.database = settings, database
         self.releases = Releases(database, store)
@@ -74,14 +78,16 @@ class Service:
         summary = self._summaries.get(name) or self._summaries.setdefault(name, Summary(self.database, name, compute))
         return summary.get((self._changes.removals, self._changes.last_seq, self._own_writes), required=required)
 
-    def counted_shelf(self, live: Live, domain: str) -> Shelf:
+    def counted_shelf(self, live: Live, domain: str, *, wait: bool = False) -> Shelf:
         """The shelf with today's popularity. Until a slow first count is done, the model's own stands in."""
 
         def count(connection: Connection) -> dict[str, list[Any]]:
             recent_from = clock.now() - int(self.settings.recent_days * clock.DAY)
-            return statistics.count_likes(connection, domain, self.scales.get(domain), self.settings.event_types, recent_from)
+            return statistics.count_likes(
+                connection, domain, self.scales.get(domain), self.settings.event_types, recent_from
+            )
 
-        likes = self.summary(f"likes/{domain}", count, required=domain not in live.model.rankers)
+        likes = self.summary(f"likes/{domain}", count, required=wait or domain not in live.model.rankers)
         return live.shelves.with_likes(domain, likes)
 
     def note_write(self) -> None:
@@ -134,7 +140,8 @@ class Service:
     def _switch_to(self, version: str) -> None:
         checkpoint = self.releases.store.load(version)
         live = Live(checkpoint.provenance, checkpoint.model, Shelves(self.database, checkpoint.model))
-        self._warm_up(self, live)
+        if self._warm_up:
+            self._warm_up(self, live)
         self.live = live
         self.follow_data()
         _log.info("serving model version %s", version)

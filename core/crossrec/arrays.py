@@ -14,13 +14,14 @@ Flags = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, *, inline: bool = False) -> _Function:
     """Compiles a serial loop that releases the GIL. numba's own thread pool clashes with torch's, and with fork.
 
     Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
     """
     flags = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(_Function, numba.njit(cache=True, nogil=True, fastmath=flags, error_model="numpy")(function))
+    options = {"fastmath": flags, "error_model": "numpy", "forceinline": inline}
+    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
 
 
 def offsets(lengths: Ints | list[int]) -> Ints:

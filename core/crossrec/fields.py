@@ -33,7 +33,9 @@ Id = Annotated[
 ]
 Name = Annotated[
     str,
-    StringConstraints(min_length=1, max_length=limits.NAME_LENGTH, pattern=NO_NUL, strip_whitespace=True, to_lower=True),
+    StringConstraints(
+        min_length=1, max_length=limits.NAME_LENGTH, pattern=NO_NUL, strip_whitespace=True, to_lower=True
+    ),
 ]
 Title = Annotated[str, StringConstraints(max_length=limits.TITLE_LENGTH, pattern=NO_NUL)]
 Categories = Annotated[list[Id], Field(max_length=limits.CATEGORIES_PER_ITEM)]

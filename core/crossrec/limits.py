@@ -14,4 +14,6 @@ EXCLUDED = 50_000
 K = 1_000
 PAGE = 1_000
 
+ROW_BYTES = 2 * 2**20  # in a file
+
 RATING = 1e6  # in absolute value

@@ -45,8 +45,8 @@ def infer_scale(lowest: float, highest: float) -> RatingScale:
     return next((scale for scale in _USUAL if lowest in scale and highest in scale), _USUAL[-1])
 
 
-def off_scale(rating: float, domain: str, scale: RatingScale) -> str:
+def off_scale(rating: float | str, domain: str, scale: RatingScale) -> str:
     return (
-        f"the rating {rating:g} is outside the scale {scale} of domain {domain!r}; "
+        f"the rating {rating} is outside the scale {scale} of domain {domain!r}; "
         "to change the scale, use PUT /v1/admin/domains or `crossrec import events --scale`"
     )

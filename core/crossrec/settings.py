@@ -22,7 +22,7 @@ def _split_keys(value: object) -> object:
 
 
 Keys = Annotated[
-    list[Annotated[SecretStr, Field(min_length=1)]] | None, NoDecode, BeforeValidator(_split_keys), Field(min_length=1)
+    list[Annotated[SecretStr, Field(min_length=1)]] | None, NoDecode, BeforeValidator(_split_keys)
 ]
 
 

@@ -13,7 +13,7 @@ class AlsSettings:
     width: int = 256
     iterations: int = 8
     balance: float = 0.03  # the likes' total extra confidence, as a share of the number of cells
-    shrinkage: float = 0.5  # the penalty, in units of `noise_level`
+    shrinkage: float = 0.58  # the penalty, in units of `noise_level`
     user_damping: float = 0.25
     item_damping: float = 0.25
 

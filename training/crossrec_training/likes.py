@@ -20,7 +20,9 @@ class Likes:
 
     @classmethod
     def of(cls, histories: Histories, starts: Ints) -> Self:
-        rows = histories.where((histories.weights > 0) & (histories.items >= starts[0]) & (histories.items < starts[-1]))
+        rows = histories.where(
+            (histories.weights > 0) & (histories.items >= starts[0]) & (histories.items < starts[-1])
+        )
         row_starts = np.unique(rows.starts)
         shape = (len(row_starts) - 1, int(starts[-1] - starts[0]))
         return cls(csr_matrix((rows.weights, rows.items - int(starts[0]), row_starts), shape=shape), starts)

@@ -16,10 +16,10 @@ _MOST_FANS = 1_000  # of one item, evenly sampled: more of them would change its
 
 @dataclass(frozen=True)
 class NeighborSettings:
-    count: int = 200  # for each item, in its own domain; half as many again come from the others
-    user_damping: float = 0.5
-    source_damping: float = 0.5
-    target_damping: float = 0.15
+    count: int = 48  # for each item, in its own domain; half as many again come from the others
+    user_damping: float = 0.4
+    source_damping: float = 0.4
+    target_damping: float = 0.35
 
 
 def fit_neighbors(likes: Likes, settings: NeighborSettings) -> Neighbors:

@@ -78,8 +78,13 @@ class Panel:
                 places = np.arange(len(owners)) - owners.searchsorted(owners)
                 wanted = np.tile(np.append(self.rivals, np.zeros(places.max() + 1, int)), (len(users), 1))
                 wanted[owners, len(self.rivals) + places] = self.positions[cases]
-                scores = sparse_scores(*member.scores(likes, self.target, mixes), self.target.stop - self.target.start, wanted)
-                signal.held_out[cases], signal.rivals[users] = scores[owners, len(self.rivals) + places], scores[:, : len(self.rivals)]
+                scores = sparse_scores(
+                    *member.scores(likes, self.target, mixes), self.target.stop - self.target.start, wanted
+                )
+                signal.held_out[cases], signal.rivals[users] = (
+                    scores[owners, len(self.rivals) + places],
+                    scores[:, : len(self.rivals)],
+                )
             else:
                 queries, table = member.queries(likes, self.target, mixes), rows_for(member, self.target)
                 signal.held_out[cases] = np.einsum("ij,ij->i", queries[owners], table[self.positions[cases]])
@@ -125,7 +130,11 @@ def _count_better(
 ) -> Floats:
     beaten = np.empty(len(owners), np.float32)
     for case in range(len(owners)):
-        own, row, extra = held_out[case] + weight * extra_held_out[case], rivals[owners[case]], extra_rivals[owners[case]]
+        own, row, extra = (
+            held_out[case] + weight * extra_held_out[case],
+            rivals[owners[case]],
+            extra_rivals[owners[case]],
+        )
         # Equal scores may differ in their last bits, since cases and rivals are summed in different orders.
         slack, count = np.float32(1e-5) * abs(own), np.float32(0)
         for at in range(len(row)):

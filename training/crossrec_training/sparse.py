@@ -47,8 +47,8 @@ class Pattern:
         entries = shifts + torch.arange(len(shifts), device=rows.device)
         return replace(self, starts=starts, columns=self.columns[entries]), entries
 
-    def times(self, values: Tensor, dense: Tensor) -> Tensor:
-        """matrix @ dense"""
+    def times(self, values: Tensor | None, dense: Tensor) -> Tensor:
+        """matrix @ dense. With no values, every entry is 1."""
         return embedding_bag(self.columns, dense, self.starts[:-1], mode="sum", per_sample_weights=values)
 
     def transposed_times(self, values: Tensor, dense: Tensor) -> Tensor:

@@ -80,7 +80,9 @@ class _Rows:
         self._dataset = dataset
         self.domain_count = len(dataset.items.domains)
         self.users = dataset.histories.users
-        self.domains = np.arange(self.domain_count, dtype=np.int16).repeat(np.diff(dataset.items.starts))[dataset.histories.items]
+        self.domains = np.arange(self.domain_count, dtype=np.int16).repeat(np.diff(dataset.items.starts))[
+            dataset.histories.items
+        ]
         begins = (np.diff(self.users, prepend=-1) != 0) | (np.diff(self.domains, prepend=-1) != 0)
         self.runs = np.cumsum(begins, dtype=np.int32) - 1
         self._first_rows = begins.nonzero()[0]
@@ -100,7 +102,9 @@ class _Rows:
     def last_of_runs(self, counted: Flags, times: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
         """The latest `counted` row of each run that has any, and how many it has."""
         times = np.where(counted, times, np.iinfo(np.int64).min)
-        tied = rng.permutation((counted & (times == np.maximum.reduceat(times, self._first_rows)[self.runs])).nonzero()[0])
+        tied = rng.permutation(
+            (counted & (times == np.maximum.reduceat(times, self._first_rows)[self.runs])).nonzero()[0]
+        )
         runs, picks = np.unique(self.runs[tied], return_index=True)
         return tied[picks], np.bincount(self.runs[counted], minlength=len(self._first_rows))[runs]
 

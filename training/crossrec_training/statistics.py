@@ -20,4 +20,6 @@ def estimate(values: Floats, owners: Ints) -> Estimate:
     """The mean of the cases' values, where `owners` gives each case's user."""
     mean, users = float(values.mean()), len(np.unique(owners))
     deviations = np.bincount(owners, values - mean)
-    return Estimate(mean, float(np.sqrt(deviations @ deviations * users / (users - 1)) / len(values)) if users > 1 else np.inf)
+    return Estimate(
+        mean, float(np.sqrt(deviations @ deviations * users / (users - 1)) / len(values)) if users > 1 else np.inf
+    )

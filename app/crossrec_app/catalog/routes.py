@@ -38,7 +38,9 @@ async def list_items(request: Request, query: Annotated[ItemQuery, Query()]) -> 
 async def list_domains(request: Request) -> Domains:
     scales = await backend(request).query(domains.read_domains)
     return Domains(
-        domains=[Domain(domain=name, scale=scale and Scale(min=scale.low, max=scale.high)) for name, scale in scales.items()]
+        domains=[
+            Domain(domain=name, scale=scale and Scale(min=scale.low, max=scale.high)) for name, scale in scales.items()
+        ]
     )
 
 

@@ -35,8 +35,7 @@ class Shelf:
     domain: str
     index: ItemIndex
     ranker: Ranker | None
-    first: int  # the model's number for position 0
-    trained: int
+    span: slice  # the model's numbers for the trained items
     kind_at: Ints
     popularity: dict[Period, Popularity]
     kinds: Kinds = field(default_factory=Kinds)
@@ -49,31 +48,36 @@ class Shelf:
     def of(cls, domain: str, model: Model) -> Self:
         ranker = model.rankers.get(domain)
         span = ranker.blend.target if ranker else slice(0, 0)
-        size = span.stop - span.start
         likes = Popularity(model.likes[span])
         popularity: dict[Period, Popularity] = {"all_time": likes, "recent": likes}
-        return cls(domain, model.items, ranker, span.start, size, np.zeros(size, np.int32), popularity)
+        return cls(domain, model.items, ranker, span, np.zeros(len(likes.scores), np.int32), popularity)
 
     def __len__(self) -> int:
         return len(self.kind_at)
+
+    @cached_property
+    def trained(self) -> int:
+        return int(self.span.stop - self.span.start)
 
     def positions(self, ids: Sequence[str]) -> Ints:
         """UNKNOWN for an id that is not on the shelf."""
         positions = self.index.find(self.domain, ids)
         untrained = (positions == UNKNOWN).nonzero()[0]
-        positions -= self.first
+        positions -= self.span.start
         positions[untrained] = [self.new_positions.get(ids[n], UNKNOWN) for n in untrained.tolist()]
         return positions
 
     def ids(self, positions: Ints) -> list[str]:
         if not self.new_ids:
-            return self.index.ids(positions + self.first)
-        trained = iter(self.index.ids(positions[positions < self.trained] + self.first))
+            return self.index.ids(positions + self.span.start)
+        trained = iter(self.index.ids(positions[positions < self.trained] + self.span.start))
         return [next(trained) if at < self.trained else self.new_ids[at - self.trained] for at in positions.tolist()]
 
     @cached_property
     def new_items(self) -> NewItems:
-        return NewItems(self.ranker, self.kinds, self.kind_at[: self.trained], self.kind_at[self.trained :], self.centroids)
+        return NewItems(
+            self.ranker, self.kinds, self.kind_at[: self.trained], self.kind_at[self.trained :], self.centroids
+        )
 
     def with_items(self, groups: Sequence[ItemGroup]) -> Self:
         if not groups:
@@ -90,7 +94,9 @@ class Shelf:
         titles = dict(self.titles or {})
         for item_id in titles.keys() & ids if titles else ():
             del titles[item_id]
-        return replace(shelf, kinds=kinds, kind_at=kind_at, titles=titles, centroids={} if regrouped else self.centroids)
+        return replace(
+            shelf, kinds=kinds, kind_at=kind_at, titles=titles, centroids={} if regrouped else self.centroids
+        )
 
     def with_likes(self, likes: dict[str, list[Any]]) -> Self:
         """Takes the result of `count_likes`."""

@@ -13,7 +13,17 @@ from crossrec_app.service import Service
 def store_events(service: Service, batch: EventBatch) -> EventsAccepted:
     now, to_microseconds = clock.now(), clock.from_datetime
     rows: list[tuple[Any, ...]] = [
-        (e.user_id, e.domain, e.item_id, e.type, e.rating, e.timestamp and to_microseconds(e.timestamp), e.event_id, now, None)
+        (
+            e.user_id,
+            e.domain,
+            e.item_id,
+            e.type,
+            e.rating,
+            e.timestamp and to_microseconds(e.timestamp),
+            e.event_id,
+            now,
+            None,
+        )
         for e in batch.events
     ]
     _give_ids(rows)

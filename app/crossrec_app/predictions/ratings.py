@@ -16,7 +16,9 @@ def predict(service: Service, request: PredictionRequest) -> dict[str, Any]:
     live = service.live
     index, model = live.model.items, live.model.ratings
     domains, ids = [item.domain for item in request.items], [item.item_id for item in request.items]
-    scales = {domain: service.scale(domain, f"items.{domains.index(domain)}.domain") for domain in dict.fromkeys(domains)}
+    scales = {
+        domain: service.scale(domain, f"items.{domains.index(domain)}.domain") for domain in dict.fromkeys(domains)
+    }
     history = evidence(read_user(service, index, request.user_id, request.history).history)
     items = index.find(domains, ids)
     modelled: dict[int, float] = {}
@@ -29,7 +31,9 @@ def predict(service: Service, request: PredictionRequest) -> dict[str, Any]:
         for number, domain in enumerate(index.domains):
             crosses = own and model.transfer[number] > 0
             bases[domain] = "personalized" if number in own else "cross_domain" if crosses else "item_average"
-    averages = {domain: _average(service, live, domain) for domain in {d for n, d in enumerate(domains) if n not in modelled}}
+    averages = {
+        domain: _average(service, live, domain) for domain in {d for n, d in enumerate(domains) if n not in modelled}
+    }
     predictions = []
     for n, (domain, item_id) in enumerate(zip(domains, ids, strict=True)):
         rating, basis = (modelled[n], bases[domain]) if n in modelled else (averages[domain], "domain_average")

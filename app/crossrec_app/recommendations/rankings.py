@@ -8,10 +8,18 @@ import numpy as np
 from crossrec import clock
 from crossrec.arrays import Ints
 from crossrec.errors import NotFoundError
-from crossrec.schemas import HistoryItem, ListOptions, Period, RecommendationOptions, RerankRequest, SimilarRequest, Strategy
+from crossrec.schemas import (
+    HistoryItem,
+    ListOptions,
+    Period,
+    RecommendationOptions,
+    RerankRequest,
+    SimilarRequest,
+    Strategy,
+)
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.ids import UNKNOWN
-from crossrec.scoring.ranker import best_first
+from crossrec.scoring.ranker import best_first, hidden_positions
 from crossrec.scoring.scan import Filter
 from crossrec_app.catalog.shelf import Shelf
 from crossrec_app.recommendations import lists
@@ -26,7 +34,9 @@ Answer = dict[str, Any]  # in the shape of `Ranking`
 _STAND_INS = 32  # trained items from each category that speak for a new one
 
 
-def recommend(service: Service, request: RecommendationOptions, user_id: str | None, inline: Sequence[HistoryItem]) -> Answer:
+def recommend(
+    service: Service, request: RecommendationOptions, user_id: str | None, inline: Sequence[HistoryItem]
+) -> Answer:
     live = service.live
     service.scale(request.domain)
     user = read_user(service, live.model.items, user_id, inline)
@@ -37,7 +47,7 @@ def recommend(service: Service, request: RecommendationOptions, user_id: str | N
         if request.include_seen:
             return []
         new = [item_id for domain, item_id in user.hidden_new if domain == shelf.domain]
-        return [hidden_positions(shelf, user.history)[1], *([shelf.positions(new)] if new else [])]
+        return [hidden_positions(user.history, shelf.span)[1], *([shelf.positions(new)] if new else [])]
 
     shelf, listing = _choose(service, live, shelf, audience, request, blocked, request.popularity, request.new_items)
     answer = _answer(live, shelf, audience.strategies[0], shelf.ids(listing.positions), listing)
@@ -95,18 +105,11 @@ def warm_up(service: Service, live: Live) -> None:
         shelf = live.shelves[domain]
         (item_id,) = shelf.ids(np.array([0]))
         history = user_from_events(service, live.model.items, [(domain, item_id, None, None, clock.now())]).history
-        allowed = _filter(shelf, ListOptions(), [hidden_positions(shelf, history)[1]])
+        allowed = _filter(shelf, ListOptions(), [hidden_positions(history, shelf.span)[1]])
         lists.top(shelf, Audience(["personalized"], ranker.blend.affinities(history)), allowed, 10)
         lists.top(shelf, lists.audience_for(shelf, history.where(history.weights < 0)), allowed, 10)
         if live.model.ratings:
             live.model.ratings.predict(history, history.starts, history.items.astype(np.int64))
-
-
-def hidden_positions(shelf: Shelf, histories: Histories) -> tuple[Ints, Ints]:
-    """The trained items that each user must not be shown: where each user's run starts, and the positions."""
-    positions = histories.items - np.int64(shelf.first)
-    rows = (histories.hidden & (positions >= 0) & (positions < shelf.trained)).nonzero()[0]
-    return rows.searchsorted(histories.starts), positions[rows]
 
 
 def _choose(
@@ -125,7 +128,9 @@ def _choose(
             new = lists.top_new(shelf, audience, _filter(shelf, options, excluded), min(reserved, options.k), period)
             excluded.append(new.positions)
         k = options.k - (len(new.positions) if new else 0)
-        (pool,) = lists.top(shelf, audience, _filter(shelf, options, excluded), pool_size(options.k, options.diversity), period)
+        (pool,) = lists.top(
+            shelf, audience, _filter(shelf, options, excluded), pool_size(options.k, options.diversity), period
+        )
         chosen = diversify(shelf, pool, k, options.diversity).take(slice(k))
         if new is None:
             return chosen
@@ -153,7 +158,9 @@ def _stand_ins(shelf: Shelf, position: int) -> list[str]:
 
 def _answer(live: Live, shelf: Shelf, strategy: Strategy, ids: list[str], listing: Listing) -> Answer:
     columns = zip(ids, listing.scores.tolist(), live.shelves.titles(shelf, ids), strict=True)
-    items = [{"domain": shelf.domain, "item_id": item, "score": score, "title": title} for item, score, title in columns]
+    items = [
+        {"domain": shelf.domain, "item_id": item, "score": score, "title": title} for item, score, title in columns
+    ]
     return {"model_version": live.version, "strategy": strategy, "items": items}
 
 
@@ -169,7 +176,9 @@ def _add_reasons(answer: Answer, live: Live, shelf: Shelf, history: Histories, p
     for domain in set(index.domain_of(numbers).tolist()):
         name, members = index.domains[domain], numbers[index.domain_of(numbers) == domain]
         ids = index.ids(members)
-        for number, item_id, title in zip(members.tolist(), ids, live.shelves.titles(live.shelves[name], ids), strict=True):
+        for number, item_id, title in zip(
+            members.tolist(), ids, live.shelves.titles(live.shelves[name], ids), strict=True
+        ):
             described[number] = {"domain": name, "item_id": item_id, "title": title}
     for place, found in zip(trained.tolist(), reasons, strict=True):
         answer["items"][place]["because"] = [described[number] | {"contribution": gain} for number, gain in found]

@@ -40,7 +40,9 @@ class Guard:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         role = self._keys.role_of(key.strip()) if scheme.lower() == b"bearer" else None
         if role is None:
-            return problem(401, "send a valid key as `Authorization: Bearer KEY`", headers={"WWW-Authenticate": "Bearer"})
+            return problem(
+                401, "send a valid key as `Authorization: Bearer KEY`", headers={"WWW-Authenticate": "Bearer"}
+            )
         if role != "admin" and scope["path"].startswith("/v1/admin"):
             return problem(403, "this route needs the admin key")
         if int(headers.get(b"content-length", 0)) > limits.BODY_BYTES:

@@ -32,7 +32,10 @@ class Backend:
         return asyncio.get_running_loop().run_in_executor(self._writers, work, self.service, *arguments)
 
     def query(
-        self, work: Callable[Concatenate[Connection, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+        self,
+        work: Callable[Concatenate[Connection, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
     ) -> asyncio.Future[Result]:
         """Calls a storage function with a connection."""
 
@@ -43,7 +46,10 @@ class Backend:
         return self.read(run)
 
     def commit(
-        self, work: Callable[Concatenate[Connection, Arguments], Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+        self,
+        work: Callable[Concatenate[Connection, Arguments], Result],
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
     ) -> asyncio.Future[Result]:
         """Calls a storage function in a transaction. This process sees the change at once."""
 
@@ -82,4 +88,6 @@ class _JsonRoute(APIRoute):
 
 
 def keyed_router(tag: str) -> APIRouter:
-    return APIRouter(prefix="/v1", tags=[tag], route_class=_JsonRoute, responses=documented(400, 401, 403, 404, 409, 413, 422, 503))
+    return APIRouter(
+        prefix="/v1", tags=[tag], route_class=_JsonRoute, responses=documented(400, 401, 403, 404, 409, 413, 422, 503)
+    )

@@ -24,7 +24,9 @@ def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes) -> Da
             SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
             FROM (SELECT DISTINCT domain, item_id FROM events)
     """)
-    index = ItemIndex.of(dict(workspace.rows("SELECT domain, list(item_id ORDER BY number) FROM items GROUP BY 1 ORDER BY 1")))
+    index = ItemIndex.of(
+        dict(workspace.rows("SELECT domain, list(item_id ORDER BY number) FROM items GROUP BY 1 ORDER BY 1"))
+    )
     names = [name for (name,) in workspace.rows("SELECT DISTINCT type FROM events")]
     columns = duck.execute(
         """

@@ -30,7 +30,10 @@ class Workspace:
 
 @contextmanager
 def open_workspace() -> Iterator[Workspace]:
-    with TemporaryDirectory(prefix="crossrec-") as name, duckdb.connect(Path(name) / "work.duckdb", config=_CONFIG) as duck:
+    with (
+        TemporaryDirectory(prefix="crossrec-") as name,
+        duckdb.connect(Path(name) / "work.duckdb", config=_CONFIG) as duck,
+    ):
         # Each thread needs its own share of the memory limit.
         duck.execute("SET threads = least(current_setting('threads'), 4); SET enable_progress_bar = false")
         duck.execute("SET TimeZone = 'UTC'")

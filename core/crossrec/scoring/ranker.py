@@ -118,6 +118,12 @@ class Ranker:
         return directions
 
 
+def hidden_positions(histories: Histories, target: slice) -> tuple[Ints, Ints]:
+    """A domain's items that each user must not be shown: where each user's run starts, and the positions."""
+    rows = (histories.hidden & (histories.items >= target.start) & (histories.items < target.stop)).nonzero()[0]
+    return rows.searchsorted(histories.starts), histories.items[rows] - np.int64(target.start)
+
+
 def best_first(positions: Ints, scores: Floats) -> Ints:
     """The one order of every ranking, along the last axis: by score, and among equal scores by position."""
     return np.lexsort((positions, -scores))

@@ -152,7 +152,8 @@ def _dot_codes(query: Floats, codes: Ints) -> np.float32:
 def replace_least(scores: Floats, positions: Ints, score: np.float32, position: int) -> None:
     """`scores` is a heap with the least on top, and `positions` moves with it."""
     at = 0
-    while (child := 2 * at + 1) < len(scores):
+    while 2 * at + 1 < len(scores):
+        child = 2 * at + 1
         if child + 1 < len(scores) and scores[child + 1] < scores[child]:
             child += 1
         if scores[child] >= score:

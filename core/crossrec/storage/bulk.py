@@ -50,7 +50,9 @@ def among(connection: Connection, column: ColumnElement[str], values: Collection
 
 def in_json(postgres: bool, column: ColumnElement[str], array: ColumnElement[str]) -> ColumnElement[bool]:
     if postgres:
-        return column == any_(func.array(select(func.json_array_elements_text(cast(cast(array, Text), JSON))).scalar_subquery()))
+        return column == any_(
+            func.array(select(func.json_array_elements_text(cast(cast(array, Text), JSON))).scalar_subquery())
+        )
     return column.in_(select(func.json_each(array).table_valued("value")))
 
 

@@ -28,6 +28,7 @@ class Lock(IntEnum):
     SCHEMA = 1
     EVENTS = 2  # shared by writers of events; held alone to move, remove or rescale them
     RELEASES = 3
+    JOBS = 4
 
 
 class Database:

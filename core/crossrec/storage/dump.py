@@ -31,7 +31,11 @@ def dump_events(connection: Connection, path: Path, advance: Callable[[float], A
         return f"coalesce({exact}, '')"
 
     line = " || ',' || ".join(field(*column) for column in TYPES.items())
-    lines = f"convert_to(string_agg({line}, E'\\n'), 'UTF8')" if postgres else f"CAST(group_concat({line}, char(10)) AS BLOB)"
+    lines = (
+        f"convert_to(string_agg({line}, E'\\n'), 'UTF8')"
+        if postgres
+        else f"CAST(group_concat({line}, char(10)) AS BLOB)"
+    )
     last = connection.scalar(select(func.max(events.c.seq))) or 0
     cursor: Any = connection.connection.cursor()
     with path.open("wb") as file:

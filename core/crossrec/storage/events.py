@@ -32,7 +32,9 @@ class Stored(NamedTuple):
 
 class EventIdConflictError(ConflictError):
     def __init__(self, places: list[int], event_id: str) -> None:
-        super().__init__(f"the id {event_id!r} belongs to an event with other content", field=f"events.{places[0]}.event_id")
+        super().__init__(
+            f"the id {event_id!r} belongs to an event with other content", field=f"events.{places[0]}.event_id"
+        )
         self.places = places
 
 
@@ -74,7 +76,9 @@ def _check_ratings(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> N
             ratings[domain].append(rating)
     inferred = {domain: infer_scale(min(given), max(given)) for domain, given in ratings.items()}
     scales = ensure_domains(connection, {domain for domain, _ in distinct}, inferred)
-    wrong = {(d, rating): scale for d in ratings if (scale := scales[d]) for rating in ratings[d] if rating not in scale}
+    wrong = {
+        (d, rating): scale for d in ratings if (scale := scales[d]) for rating in ratings[d] if rating not in scale
+    }
     for place, row in enumerate(rows if wrong else ()):
         if scale := wrong.get((row[DOMAIN], row[RATING])):
             raise InvalidInputError(off_scale(row[RATING], row[DOMAIN], scale), field=f"events.{place}.rating")

@@ -49,7 +49,7 @@ def put_items(connection: Connection, changes: Iterable[Mapping[str, Any]], impo
 
 def _keep_for_undo(connection: Connection, keys: Collection[tuple[str, str]], import_id: int, revision: int) -> None:
     for domain in {domain for domain, _ in keys}:
-        existing = select(literal(import_id), *items.c["domain", "item_id", *FIELDS], literal(revision)).where(
+        existing = select(literal(import_id), *items.c, literal(revision)).where(
             items.c.domain == domain, among(connection, items.c.item_id, [i for d, i in keys if d == domain])
         )
         connection.execute(insert(replaced_items).from_select(list(replaced_items.c), existing))
@@ -69,7 +69,9 @@ def read_items(
 
 
 _OF_DOMAIN = select(items.c.item_id, items.c.title).where(items.c.domain == bindparam("domain"))
-_TITLES = {postgres: _OF_DOMAIN.where(in_json(postgres, items.c.item_id, bindparam("ids"))) for postgres in (True, False)}
+_TITLES = {
+    postgres: _OF_DOMAIN.where(in_json(postgres, items.c.item_id, bindparam("ids"))) for postgres in (True, False)
+}
 
 
 def read_titles(database: Database, domain: str, item_ids: Sequence[str]) -> dict[str, str | None]:

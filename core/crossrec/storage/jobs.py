@@ -15,6 +15,8 @@ from crossrec.storage.tables import jobs
 MAX_ATTEMPTS = 3
 JobRow = Row[*tuple[Any, ...]]
 
+_UNFINISHED = jobs.c.status.in_(("queued", "running"))
+
 
 class Lease(NamedTuple):
     """Each attempt has its own number, so a worker that lost its job can no longer write to it."""
@@ -66,16 +68,20 @@ def finish_job(
     connection: Connection, lease: Lease, *, model_version: str | None = None, error: str | None = None
 ) -> bool:
     outcome: dict[str, Any] = {"status": "failed"} if error else {"status": "succeeded", "progress": 1, "phase": None}
-    return update_job(connection, lease, **outcome, model_version=model_version, error=error, finished_at=_now(connection))
+    return update_job(
+        connection, lease, **outcome, model_version=model_version, error=error, finished_at=_now(connection)
+    )
 
 
 def update_job(connection: Connection, lease: Lease, **values: Any) -> bool:
-    held = update(jobs).where(jobs.c.job_id == lease.job_id, jobs.c.attempts == lease.attempt, jobs.c.status == "running")
+    held = update(jobs).where(
+        jobs.c.job_id == lease.job_id, jobs.c.attempts == lease.attempt, jobs.c.status == "running"
+    )
     return connection.execute(held.values(values)).rowcount == 1
 
 
 def cancel_job(connection: Connection, job_id: str) -> JobRow:
-    unfinished = update(jobs).where(jobs.c.job_id == job_id, jobs.c.status.in_(("queued", "running")))
+    unfinished = update(jobs).where(jobs.c.job_id == job_id, _UNFINISHED)
     connection.execute(unfinished.values(status="cancelled", finished_at=_now(connection)))
     job = read_job(connection, job_id)
     if job.status != "cancelled":
@@ -88,6 +94,10 @@ def read_job(connection: Connection, job_id: str) -> JobRow:
     if job is None:
         raise NotFoundError(f"there is no job {job_id!r}", field="job_id")
     return job
+
+
+def any_unfinished(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(_UNFINISHED))))
 
 
 def latest_jobs(connection: Connection, limit: int) -> Sequence[JobRow]:

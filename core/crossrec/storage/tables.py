@@ -108,7 +108,7 @@ imports = Table(
     Column("source", Text, nullable=False),
     Column("started_at", BigInteger, nullable=False),
     Column("status", Text, nullable=False),
-    Column("domains_before", JSON, nullable=False),  # for each domain that it names: its scale, if it existed
+    Column("domain_changes", JSON, nullable=False),  # the domains that it created or gave a scale
     sqlite_autoincrement=True,
 )
 
@@ -122,6 +122,7 @@ replaced_items = Table(
     Column("title", Text),
     Column("categories", Id),
     Column("available", Boolean),
+    Column("revision", BigInteger),
     Column("import_revision", BigInteger, nullable=False),
 )
 

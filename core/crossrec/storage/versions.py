@@ -19,7 +19,9 @@ _NEWEST_FIRST = select(model_versions, _STATUS.label("status")).order_by(model_v
 
 
 def register_version(connection: Connection, provenance: Mapping[str, Any], refusal: str | None = None) -> None:
-    connection.execute(upsert(connection, model_versions).values(**provenance, refusal=refusal).on_conflict_do_nothing())
+    connection.execute(
+        upsert(connection, model_versions).values(**provenance, refusal=refusal).on_conflict_do_nothing()
+    )
 
 
 def read_versions(connection: Connection) -> Sequence[VersionRow]:

@@ -37,7 +37,7 @@ def _create_installation() -> None:
         sa.Column("source", sa.Text, nullable=False),
         sa.Column("started_at", sa.BigInteger, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
-        sa.Column("domains_before", sa.JSON, nullable=False),
+        sa.Column("domain_changes", sa.JSON, nullable=False),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -104,6 +104,7 @@ def _create_catalog() -> None:
         sa.Column("title", sa.Text),
         sa.Column("categories", Id),
         sa.Column("available", sa.Boolean),
+        sa.Column("revision", sa.BigInteger),
         sa.Column("import_revision", sa.BigInteger, nullable=False),
     )
 

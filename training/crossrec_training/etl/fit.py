@@ -59,7 +59,8 @@ class EtlTrainer:
         if settings.loss == "squared":
             # Near zero, the loss rewards the tables by the product of the input matrix and the matrix of τ.
             product = likes.scaled(
-                np.sqrt(by_user * likes.per_user**-settings.pooling), np.sqrt(self._like_weight * by_item * input_scales)
+                np.sqrt(by_user * likes.per_user**-settings.pooling),
+                np.sqrt(self._like_weight * by_item * input_scales),
             )
             table_decay += 2 * settings.shrinkage * noise_level(product) ** 2 / self._users
         self._optimizer = self._make_optimizer(table_decay)
@@ -83,14 +84,16 @@ class EtlTrainer:
 
     def _make_optimizer(self, table_decay: float) -> torch.optim.Optimizer:
         settings = self._settings
-        rate = settings.learning_rate * (1 if settings.batch_size else math.sqrt(_FEWEST_BATCHES / max(self._batches, _FEWEST_BATCHES)))
+        rate = settings.learning_rate * (
+            1 if settings.batch_size else math.sqrt(_FEWEST_BATCHES / max(self._batches, _FEWEST_BATCHES))
+        )
         tables = list(dict.fromkeys(table for d in self.domains for table in (d.inputs, d.table)))
         layers = [layer for d in self.domains for layer in (d.encoder.weight, d.map, d.decoder.weight)]
         biases = [bias for d in self.domains for bias in (d.input_bias, d.encoder.bias, d.decoder.bias)]
         groups = [
             {"params": tables, "lr": rate, "weight_decay": table_decay},
             {"params": layers, "lr": rate * settings.layer_rate},
-            {"params": biases, "lr": rate * settings.bias_rate},
+            {"params": biases, "lr": rate},
         ]
         return torch.optim.Adam(groups, weight_decay=settings.weight_decay, betas=(0.9, 0.99), fused=True)
 

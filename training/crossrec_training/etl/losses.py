@@ -39,7 +39,8 @@ def cross_entropy_loss(table: Tensor, likes: Pattern, attempts: Sequence[Reconst
     liked = table.new_zeros(len(likes.lengths), len(table))
     liked[likes.rows, likes.columns] = 1
     errors = (
-        binary_cross_entropy_with_logits(attempt.states @ table.T, liked, reduction="none").sum(1) @ attempt.user_weights
+        binary_cross_entropy_with_logits(attempt.states @ table.T, liked, reduction="none").sum(1)
+        @ attempt.user_weights
         for attempt in attempts
     )
     return torch.stack(list(errors)).sum()

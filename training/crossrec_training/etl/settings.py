@@ -13,14 +13,14 @@ class EtlSettings:
     dropout: float = 0.5
 
     loss: Literal["squared", "cross_entropy"] = "squared"
-    cross_weight: float = 0.3  # of reconstruction from the other domains' codes; 1 in eq. 7
+    cross_weight: float = 0.1  # of reconstruction from the other domains' codes; 1 in eq. 7
     orthogonality_weight: float = 0.1  # λ in eq. 7
     prior_weight: float = 1.0  # η in eq. 10
 
     # For the squared loss:
     balance: float = 0.08  # the likes' total weight, as a share of the number of cells
-    shrinkage: float = 0.25  # the penalty on the item tables, in units of `noise_level` squared
-    state_penalty: float = 0.1  # on the decoder's state, relative to a like's weight
+    shrinkage: float = 0.45  # the penalty on the item tables, in units of `noise_level` squared
+    state_penalty: float = 0.4  # on the decoder's state, relative to a like's weight
     kept_weight: float = 0.25  # of a like that dropout left in the input, where the model could simply copy it
     user_damping: float = 0.25
     item_damping: float = 0.15
@@ -28,9 +28,8 @@ class EtlSettings:
     epochs: int = 20  # the length of the learning-rate schedule
     stop_after: int | None = None  # the best epoch, once validation has found it
     batch_size: int | None = None  # users; by default, enough that their likes cost as much as the item tables
-    learning_rate: float = 0.01  # of the item tables
+    learning_rate: float = 0.02  # of the item tables
     layer_rate: float = 0.02  # that of the width × width layers, relative to it
-    bias_rate: float = 0.1
     anneal: bool = True  # whether the rates fall to zero over the second half
     weight_decay: float = 0.0
 
@@ -47,7 +46,6 @@ PAPER_RECIPE = EtlSettings(
     batch_size=256,
     learning_rate=0.001,
     layer_rate=1.0,
-    bias_rate=1.0,
     anneal=False,
     weight_decay=0.001,
 )

@@ -1,0 +1,27 @@
+"""The `crossrec` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import signal
+import sys
+
+from crossrec.errors import CrossrecError
+from crossrec_app.cli import exports, imports, models, serving, training
+from crossrec_app.cli.terminal import command_group, printable
+
+app = command_group("Recommendations and rating predictions across several catalogs.")
+app.command()(serving.demo)
+app.add_typer(imports.app, name="import")
+app.command()(training.train)
+app.command()(serving.serve)
+app.command()(training.worker)
+app.add_typer(models.app, name="models")
+app.add_typer(exports.app, name="export")
+app.command()(serving.migrate)
+
+
+def main() -> None:
+    # Lets temporary files be removed, and a half-done import be taken back.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        app(prog_name="crossrec")
+    except (CrossrecError, OSError) as error:
+        sys.exit("\n".join(map(printable, f"error: {error}".split("\n"))))

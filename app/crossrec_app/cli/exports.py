@@ -1,0 +1,86 @@
+"""`crossrec export`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from crossrec import limits
+from crossrec.errors import CheckpointError
+from crossrec_app.cli.terminal import command_group, progress_bar, warn
+
+if TYPE_CHECKING:
+    from crossrec.files.workspace import Workspace
+    from crossrec.files.writing import Destination
+    from crossrec.storage.database import Database
+
+app = command_group("Write data out, as JSON Lines on stdout unless told otherwise.")
+
+Domain = Annotated[str | None, typer.Option(help="Only this domain.")]
+Out = Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Write to this file.")]
+Format = Annotated[
+    Literal["jsonl", "parquet", "csv"] | None, typer.Option("--format", help="[default: by the file's name]")
+]
+
+
+@app.command()
+def events(domain: Domain = None, out: Out = None, file_format: Format = None) -> None:
+    """Export the events, with their domains' rating scales."""
+    from crossrec.files.exporting import export_events
+
+    with _exporting(out, file_format) as (workspace, database, destination):
+        export_events(workspace, database, domain, destination)
+
+
+@app.command()
+def items(domain: Domain = None, out: Out = None, file_format: Format = None) -> None:
+    """Export the catalog."""
+    from crossrec.files.exporting import export_items
+
+    with _exporting(out, file_format) as (workspace, database, destination):
+        export_items(workspace, database, domain, destination)
+
+
+@app.command()
+def recommendations(
+    domain: Domain = None,
+    k: Annotated[int, typer.Option("--k", "-k", min=1, max=limits.K, help="Items for each user and domain.")] = 10,
+    out: Out = None,
+    file_format: Format = None,
+) -> None:
+    """Export every user's recommendations, one row for each item."""
+    from threadpoolctl import threadpool_limits
+
+    from crossrec.checkpoint.store import open_store
+    from crossrec.settings import load_settings
+    from crossrec_app.recommendations.export import export_recommendations
+    from crossrec_app.service import Service
+
+    with (
+        _exporting(out, file_format) as (workspace, database, destination),
+        progress_bar() as report,
+        threadpool_limits(1),
+    ):
+        settings = load_settings()
+        service = Service(settings, database, open_store(settings))
+        service.follow_data()
+        service.follow_model()
+        if service.load_error and not service.live.version:
+            raise CheckpointError(service.load_error)
+        if not service.live.version:
+            warn("no model is live, so everyone gets the popular items")
+        export_recommendations(workspace, service, domain, k, destination, lambda share: report(share, "ranking"))
+
+
+@contextmanager
+def _exporting(out: Path | None, file_format: Format) -> Iterator[tuple["Workspace", "Database", "Destination"]]:
+    from crossrec.files.workspace import open_workspace
+    from crossrec.files.writing import Destination
+    from crossrec.settings import load_settings
+    from crossrec.storage.schema import open_database
+
+    destination = Destination.of(out, file_format)
+    with open_database(load_settings()) as database, open_workspace() as workspace:
+        yield workspace, database, destination

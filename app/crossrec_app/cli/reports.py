@@ -1,0 +1,65 @@
+"""Prints a model version's report."""
+
+from typing import Any
+
+from crossrec_app.cli.terminal import print_table, say
+
+_GROUPS = {"warm": "with history here", "cold": "only elsewhere"}
+_HELP = {"better": "yes", "level": "not measurably", "worse": "no", None: ""}
+
+
+def print_report(report: dict[str, Any]) -> None:
+    items = ", ".join(f"{count:,} in {domain}" for domain, count in report["items"].items())
+    say(
+        f"Trained in {report['seconds']:.0f} s on {report['events']:,} events of {report['users']:,} users. Items: {items}."
+    )
+    if report["ranking"]:
+        print("\nRanking of held-out likes in the whole catalog, in percent, with 95% intervals:")
+        header = ("HR@10", "MRR@10", "coverage", "NDCG@10", "popularity", "single domain")
+        _print_entries(header, report["ranking"], [_ranking_cells(entry) for entry in report["ranking"]])
+    if report["ratings"]:
+        print("\nError on held-out ratings, with 95% intervals:")
+        header = ("MAE", "RMSE", "item average", "single domain")
+        _print_entries(header, report["ratings"], [_rating_cells(entry) for entry in report["ratings"]])
+    if not report["ranking"] and not report["ratings"]:
+        say("There is too little data to hold any out, so there are no figures.")
+    print()
+    for note in report["notes"]:
+        say(note)
+
+
+def _print_entries(header: tuple[str, ...], entries: list[dict[str, Any]], cells: list[list[str]]) -> None:
+    print_table(
+        ("domain", "users", "cases", *header, "do other domains help?"),
+        (
+            (
+                entry["domain"],
+                _GROUPS[entry["group"]],
+                f"{entry['cases']:,}",
+                *row,
+                _HELP[entry["versus_single_domain"]],
+            )
+            for entry, row in zip(entries, cells, strict=True)
+        ),
+    )
+
+
+def _ranking_cells(entry: dict[str, Any]) -> list[str]:
+    model = entry["model"]
+    shares = (model["hr"]["value"], model["mrr"]["value"], model["coverage"])
+    others = (
+        f"{100 * entry[name]['ndcg']['value']:.2f}" if name in entry else "" for name in ("popularity", "single_domain")
+    )
+    return [*(f"{100 * share:.2f}" for share in shares), _interval(model["ndcg"], 100, 2), *others]
+
+
+def _rating_cells(entry: dict[str, Any]) -> list[str]:
+    others = (
+        f"{entry[name]['rmse']['value']:.3f}" if name in entry else "" for name in ("item_average", "single_domain")
+    )
+    return [f"{entry['model']['mae']['value']:.3f}", _interval(entry["model"]["rmse"], 1, 3), *others]
+
+
+def _interval(figure: dict[str, Any], factor: float, digits: int) -> str:
+    margin = "" if figure["high"] is None else f" ± {factor * (figure['high'] - figure['value']):.{digits}f}"
+    return f"{factor * figure['value']:.{digits}f}{margin}"

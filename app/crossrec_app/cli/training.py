@@ -1,0 +1,92 @@
+"""`crossrec train` and `worker`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from crossrec.errors import InvalidInputError
+from crossrec_app.cli.reports import print_report
+from crossrec_app.cli.terminal import AsJson, print_json, progress_bar, say
+
+if TYPE_CHECKING:
+    from crossrec.settings import Settings
+
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="`auto` takes a GPU if there is one.")]
+
+
+def train(
+    more_files: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    device: Device = "auto",
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=1e6,
+            metavar="SECONDS",
+            help="Time for the search of settings; 0 for none. [default: by the data's size]",
+        ),
+    ] = None,
+    ranker: Annotated[Literal["blend", "etl"], typer.Option(help="Serve the best blend, or ETL alone.")] = "blend",
+    recipe: Annotated[Literal["fast", "paper"], typer.Option(help="`paper` trains ETL as published, slowly.")] = "fast",
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
+    files: Annotated[
+        list[Path] | None, typer.Option("--from", metavar="FILE...", help="Train on exported events, with no database.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="With --from: the folder for the checkpoint.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit, evaluate, export and activate a model."""
+    if bool(files) != bool(out) or (more_files and not files):
+        raise InvalidInputError("to train on files, give both --from FILE... and --out DIR")
+    from dataclasses import asdict
+
+    from crossrec.checkpoint.format import require_vacant, write_checkpoint
+    from crossrec.settings import load_settings
+    from crossrec_training import pipeline
+    from crossrec_training.options import Options
+    from crossrec_training.progress import Progress
+    from crossrec_training.run import Run
+
+    settings, options = load_settings(), Options(device, seed, budget, ranker, recipe)
+    with progress_bar() as report:
+        if files and out:
+            from crossrec.files.offline import read_dataset
+
+            require_vacant(out)
+            report(0, "reading events")
+            dataset = read_dataset([*files, *(more_files or ())], settings.event_types)
+            trained, activated = pipeline.train(Run(dataset, options), Progress(report)), False
+            write_checkpoint(trained.checkpoint, out.resolve())
+        else:
+            from crossrec_app.cli.resources import open_releases
+            from crossrec_training.jobs.release import train_and_release
+
+            with open_releases(settings) as releases:
+                trained, activated = train_and_release(releases, settings, options, Progress(report))
+    provenance = trained.checkpoint.provenance
+    if as_json:
+        print_json(asdict(provenance) | {"live": activated, "refusal": trained.refusal})
+    else:
+        print_report(provenance.report)
+        if not trained.refusal:
+            say(
+                f"Version {provenance.version} is "
+                + ("live." if activated else f"in {out}; `crossrec models add` registers it.")
+            )
+    if trained.refusal:
+        sys.exit(f"Version {provenance.version} was kept but refused: {trained.refusal}")
+
+
+def worker(device: Device = "auto") -> None:
+    """Run training jobs, as they are queued or fall due."""
+    from crossrec.settings import load_settings
+
+    run_job_worker(load_settings(), device)
+
+
+def run_job_worker(settings: "Settings", device: Device = "auto") -> None:
+    from crossrec_training.jobs.worker import run_worker
+
+    run_worker(settings, device)

@@ -1,0 +1,53 @@
+"""Exports the events and the catalog in a form that an import reads back as the same data."""
+
+import json
+
+from crossrec.errors import UnknownDomainError
+from crossrec.files.snapshot import take_snapshot
+from crossrec.files.workspace import Workspace, text
+from crossrec.files.writing import Destination, write_query
+from crossrec.storage.database import Database
+from crossrec.storage.domains import Scales, read_domains
+from crossrec.storage.items import read_items
+
+_ITEM_TYPES = dict.fromkeys(("domain", "item_id", "title"), "VARCHAR") | {
+    "categories": "VARCHAR[]",
+    "available": "BOOLEAN",
+}
+
+
+def export_events(workspace: Workspace, database: Database, domain: str | None, destination: Destination) -> None:
+    scales = take_snapshot(workspace, database)
+    chosen = ", ".join(["NULL", *map(text, chosen_domains(scales, domain))])
+    known = "".join(f"WHEN {text(name)} THEN {text(scale)} " for name, scale in scales.items() if scale)
+    query = f"""
+        SELECT user_id, domain, item_id, type, rating, make_timestamptz(occurred_at) AS "timestamp", event_id,
+               make_timestamptz(received_at) AS received_at, {f"CASE domain {known} END" if known else "NULL::VARCHAR"} AS rating_scale
+        FROM events WHERE domain IN ({chosen}) ORDER BY user_id, seq
+    """
+    write_query(workspace, query, destination)
+
+
+def export_items(workspace: Workspace, database: Database, domain: str | None, destination: Destination) -> None:
+    load_catalog(workspace, database, domain)
+    write_query(workspace, "FROM catalog", destination)
+
+
+def load_catalog(workspace: Workspace, database: Database, domain: str | None) -> None:
+    """Makes the table `catalog`."""
+    path = workspace.folder / "catalog.jsonl"
+    with database.snapshot() as connection, path.open("w", encoding="utf-8") as file:
+        for name in chosen_domains(read_domains(connection), domain):
+            after = ""
+            while page := read_items(connection, name, after, 20_000):
+                file.writelines(json.dumps(item) + "\n" for item in page)
+                after = page[-1]["item_id"]
+    workspace.rows("CREATE TABLE catalog AS FROM read_ndjson(?, columns = ?)", str(path), _ITEM_TYPES)
+
+
+def chosen_domains(scales: Scales, domain: str | None) -> list[str]:
+    if domain is None:
+        return list(scales)
+    if domain.strip().lower() not in scales:
+        raise UnknownDomainError(domain, scales, field="--domain")
+    return [domain.strip().lower()]

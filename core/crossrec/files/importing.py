@@ -1,0 +1,82 @@
+"""Stores staged rows. A batch is a transaction of its own, so that the service's writes get their turn."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from crossrec import clock
+from crossrec.errors import UnavailableError
+from crossrec.files.sources import name_of
+from crossrec.files.staging import Staging
+from crossrec.storage import domains, imports
+from crossrec.storage.database import Database
+from crossrec.storage.events import EVENT_ID, USER, EventIdConflictError, Stored, add_events
+from crossrec.storage.items import put_items
+
+_BATCH = 20_000
+Advance = Callable[[int], object]  # is told how many more rows are done
+
+
+@contextmanager
+def recorded_import(database: Database, kind: str, staging: Staging, scales: domains.Scales) -> Iterator[int]:
+    """Gives the import's id. If the block fails, what it stored is taken back."""
+    with database.write() as connection:
+        import_id = imports.begin_import(connection, kind, ", ".join(map(name_of, staging.paths)), scales)
+    try:
+        yield import_id
+    except BaseException:
+        with suppress(UnavailableError):  # it then stays listed as unfinished
+            imports.undo_import(database, import_id)
+        raise
+    with database.write() as connection:
+        imports.finish_import(connection, import_id)
+
+
+def store_events(database: Database, staging: Staging, import_id: int, advance: Advance, *, skip_bad: bool) -> Stored:
+    totals = Counter[str]()
+    for rows in _event_batches(staging, import_id):
+        size = len(rows)
+        while rows:
+            try:
+                with database.write() as connection:
+                    totals.update(add_events(connection, rows)._asdict())
+                break
+            except EventIdConflictError as conflict:
+                ids = {rows[place][EVENT_ID] for place in conflict.places}
+                flag = "UPDATE staged SET problem = 'a stored event has this event_id with other content' WHERE event_id IN ?"
+                staging.workspace.rows(flag, list(ids))
+                if not skip_bad:
+                    staging.refuse_bad_rows()
+                rows = [row for row in rows if row[EVENT_ID] not in ids]
+        advance(size)
+    return Stored(*(totals[name] for name in Stored._fields))
+
+
+def store_items(database: Database, staging: Staging, import_id: int, advance: Advance) -> int:
+    stored = 0
+    changes = "SELECT list(change ORDER BY file, record) FROM staged WHERE problem IS NULL GROUP BY domain, item_id ORDER BY domain, item_id"
+    for rows in staging.batches(changes, _BATCH):
+        with database.write() as connection:
+            stored += put_items(connection, (json.loads(change) for (item,) in rows for change in item), import_id)
+        advance(sum(len(item) for (item,) in rows))
+    return stored
+
+
+def _event_batches(staging: Staging, import_id: int) -> Iterator[list[tuple[Any, ...]]]:
+    """Sorted by user, which is the order of the index. No user is split, so the last of their repeats is seen."""
+    query = f"""
+        SELECT user_id, domain, item_id, type, rating, occurred_at, event_id, coalesce(received_at, {clock.now()}), {import_id}
+        FROM staged WHERE problem IS NULL ORDER BY user_id, file, record
+    """
+    held: list[tuple[Any, ...]] = []
+    for rows in staging.batches(query, _BATCH):
+        cut = len(rows)
+        while cut and rows[cut - 1][USER] == rows[-1][USER]:
+            cut -= 1
+        if cut or len(held) > 10 * _BATCH:  # one "user" may stand for every anonymous visitor
+            yield held + rows[:cut]
+            held = []
+        held += rows[cut:]
+    yield held

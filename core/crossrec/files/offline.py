@@ -1,0 +1,24 @@
+"""Reads exported events as a data set, for training where there is no database."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from crossrec import clock
+from crossrec.dataset import Dataset
+from crossrec.event_types import EventTypes
+from crossrec.files.event_rows import settle_scales, stage_events
+from crossrec.files.snapshot import build_dataset
+from crossrec.files.sources import ReadOptions
+from crossrec.files.workspace import open_workspace
+
+
+def read_dataset(paths: Sequence[Path], types: EventTypes) -> Dataset:
+    with open_workspace() as workspace:
+        staging = stage_events(workspace, paths, ReadOptions())
+        scales = settle_scales(staging, {}, None)
+        staging.refuse_bad_rows(advice="")
+        workspace.duck.execute(f"""
+            CREATE VIEW events AS
+            SELECT * REPLACE (coalesce(received_at, {clock.now()}) AS received_at), (file::BIGINT << 40) + record AS seq FROM staged
+        """)
+        return build_dataset(workspace, scales, types)

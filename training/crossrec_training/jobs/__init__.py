@@ -1,0 +1,1 @@
+"""Training from the database, on demand or on a schedule."""

@@ -1,0 +1,104 @@
+"""The ranking models as a search sees them: how each is fitted, and which of its settings are worth trying."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+import numpy as np
+
+from crossrec.scoring.etl import Etl
+from crossrec.scoring.ranker import NEIGHBORS
+from crossrec_training.als import AlsSettings, fit_als
+from crossrec_training.etl.fit import EtlTrainer
+from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
+from crossrec_training.likes import Likes
+from crossrec_training.neighbors import NeighborSettings, fit_neighbors
+from crossrec_training.panels import Member
+from crossrec_training.progress import Progress
+from crossrec_training.run import Run
+from crossrec_training.search import Axis, Settings, Trial
+
+ETL, ALS = "etl", "als"
+Judge = Callable[[Member], float]  # a member's quality on validation
+
+_CHECK_EVERY, _PATIENCE = 5, 20  # epochs
+
+
+@dataclass(frozen=True)
+class Family(Generic[Settings]):
+    start: Settings
+    axes: Sequence[Axis]
+    trials: int
+    time_share: float
+    fit: Callable[[Likes, Settings, Progress], Member]
+    attempt: Callable[[Likes, Settings, Judge, Progress], Trial[Settings, Member]]
+
+
+def families(run: Run) -> dict[str, Family[Any]]:
+    """In the order of their search."""
+    seed = run.options.seed
+
+    def fit_etl(likes: Likes, settings: EtlSettings, progress: Progress) -> Etl:
+        trainer = EtlTrainer(likes, settings, seed, run.device)
+        for epoch in trainer.epochs():
+            progress(epoch / (settings.stop_after or settings.epochs))
+        return trainer.export()
+
+    def attempt_etl(
+        likes: Likes, settings: EtlSettings, judge: Judge, progress: Progress
+    ) -> Trial[EtlSettings, Member]:
+        return stop_early(
+            EtlTrainer(likes, replace(settings, stop_after=None), seed, run.device), settings, judge, progress
+        )
+
+    paper = run.options.recipe == "paper"
+    etl_axes = (
+        Axis("shrinkage", 1.4, 0.02, 3),
+        Axis("cross_weight", 3, 0.03, 3),
+        Axis("balance", 2.5, 0.005, 1.5),
+        Axis("item_damping", 0.2, -0.1, 0.7),
+    )
+    etl = Family(PAPER_RECIPE if paper else EtlSettings(), () if paper else etl_axes, 8, 0.6, fit_etl, attempt_etl)
+    if run.options.ranker == "etl":
+        return {ETL: replace(etl, trials=12, time_share=0.9)}
+    als_axes = (Axis("shrinkage", 1.2, 0.05, 1.5), Axis("balance", 2, 0.002, 1), Axis("item_damping", 0.2, -0.1, 0.7))
+    neighbor_axes = (
+        Axis("target_damping", 0.15, -0.1, 0.9),
+        Axis("count", 2, 12, 200),
+        Axis("source_damping", 0.3, 0, 1),
+    )
+    return {
+        ALS: _in_one_go(AlsSettings(), als_axes, 7, 0.3, lambda likes, settings: fit_als(likes, settings, seed)),
+        ETL: etl,
+        NEIGHBORS: _in_one_go(NeighborSettings(), neighbor_axes, 7, 0.1, fit_neighbors),
+    }
+
+
+def stop_early(
+    trainer: EtlTrainer, settings: EtlSettings, judge: Judge, progress: Progress
+) -> Trial[EtlSettings, Member]:
+    """Trains until validation stops improving, and returns the best epoch's model."""
+    best: Trial[EtlSettings, Member] | None = None
+    curve = []
+    for epoch in trainer.epochs():
+        progress(epoch / settings.epochs)
+        if epoch % _CHECK_EVERY == 0 or epoch == settings.epochs:
+            model = trainer.export()
+            curve.append((epoch, quality := judge(model)))
+            if best is None or quality > best.quality:
+                best = Trial(replace(settings, stop_after=epoch), model, quality)
+            elif epoch - (best.settings.stop_after or 0) >= min(_PATIENCE, settings.epochs // 2) or not np.isfinite(
+                quality
+            ):
+                break
+    assert best
+    return replace(best, curve=curve)
+
+
+def _in_one_go(
+    start: Settings, axes: Sequence[Axis], trials: int, time_share: float, fit: Callable[[Likes, Settings], Member]
+) -> Family[Settings]:
+    def attempt(likes: Likes, settings: Settings, judge: Judge, _: Progress) -> Trial[Settings, Member]:
+        return Trial(settings, model := fit(likes, settings), judge(model))
+
+    return Family(start, axes, trials, time_share, lambda likes, settings, _: fit(likes, settings), attempt)

@@ -1,0 +1,17 @@
+"""What a user can choose about a training run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Device = Literal["auto", "cpu", "cuda"]
+RankerChoice = Literal["blend", "etl"]
+Recipe = Literal["fast", "paper"]
+
+
+@dataclass(frozen=True)
+class Options:
+    device: Device = "auto"
+    seed: int = 0
+    budget: float | None = None  # seconds for the search; by default, it depends on the data
+    ranker: RankerChoice = "blend"
+    recipe: Recipe = "fast"
