@@ -42,7 +42,7 @@ class Summary(Generic[Value]):
                 overdue = clock.now() - self._fresh_until
                 if overdue < (_OLDEST_SECONDS * clock.SECOND if stamp == self._stamp else 0):
                     break
-                if self._running is None:
+                if self._running is None or self._running.done():
                     self._running = Future()
                     # A daemon, so that a long query does not hold up a shutdown.
                     threading.Thread(target=self._refresh, args=(stamp, self._running), daemon=True).start()
@@ -60,10 +60,8 @@ class Summary(Generic[Value]):
             self._load(stamp)
         except Exception as error:
             _log.warning("the summary %r could not be refreshed: %s", self._name, error)
-            self._running = None
             running.set_exception(error)
         else:
-            self._running = None
             running.set_result(None)
 
     def _load(self, stamp: object) -> None:

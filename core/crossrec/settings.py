@@ -21,9 +21,7 @@ def _split_keys(value: object) -> object:
     return [key.strip() for key in value.split(",")] if isinstance(value, str) else value
 
 
-Keys = Annotated[
-    list[Annotated[SecretStr, Field(min_length=1)]] | None, NoDecode, BeforeValidator(_split_keys)
-]
+Keys = Annotated[list[Annotated[SecretStr, Field(min_length=1)]] | None, NoDecode, BeforeValidator(_split_keys)]
 
 
 class Settings(BaseSettings):

@@ -27,11 +27,17 @@ def against_baselines(ranking: list[Entry], ratings: list[Entry]) -> Iterator[st
     for entry in (entry for entry in ranking if entry["versus_baseline"] == "worse"):
         ours, theirs = (entry[name]["ndcg"]["value"] for name in ("model", "popularity"))
         if ours < (1 - _TOLERATED_NDCG_LOSS) * theirs:
-            yield f"in {entry['domain']}, NDCG@10 for {entry['group']} users is {ours:.4f}, and popularity's is {theirs:.4f}"
+            yield (
+                f"in {entry['domain']}, NDCG@10 for {entry['group']} users is {ours:.4f}, "
+                f"and popularity's is {theirs:.4f}"
+            )
     for entry in (entry for entry in ratings if entry["versus_baseline"] == "worse"):
         ours, theirs = (entry[name]["rmse"]["value"] for name in ("model", "item_average"))
         if ours > (1 + _TOLERATED_RMSE_RISE) * theirs:
-            yield f"in {entry['domain']}, RMSE for {entry['group']} users is {ours:.4f}, and the item average's is {theirs:.4f}"
+            yield (
+                f"in {entry['domain']}, RMSE for {entry['group']} users is {ours:.4f}, "
+                f"and the item average's is {theirs:.4f}"
+            )
 
 
 def against_ranking(candidate: RankingCandidate, refit: Model, live: Checkpoint | None) -> Iterator[str]:
@@ -41,7 +47,7 @@ def against_ranking(candidate: RankingCandidate, refit: Model, live: Checkpoint 
         if segment.group != Group.WARM:
             continue
         name, cases, items = index.domains[segment.domain], Cases.of(split, rows), split.dataset.histories.items[rows]
-        ours = rank_cases(candidate.rankers[segment.domain], cases, items).ndcg
+        ours = rank_cases(candidate.ranker(candidate.plan, segment.domain), cases, items).ndcg
         # The refit has seen these likes, so it should do at least as well.
         if loss := _ndcg_loss(rank_cases(refit.rankers[name], cases, items).ndcg, ours, cases.owners):
             yield f"in {name}, the refit disagrees with its candidate: {loss}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,12 +34,8 @@ class RankingCandidate:
     settings: dict[str, Any]  # of each family
     curve: list[tuple[int, float]]  # ETL's validation figure by epoch
     plan: Plan
-    plan_alone: Plan  # what each domain could do without the others
+    mixes_alone: dict[Segment, Mix]  # what each domain could do without the others
     members: dict[str, Member]
-
-    @cached_property
-    def rankers(self) -> list[Ranker]:
-        return [self.ranker(self.plan, domain) for domain in range(len(self.split.dataset.items.domains))]
 
     def ranker(self, plan: Plan, domain: int) -> Ranker:
         return make_ranker(plan, self.members, self.split.train, self.split.dataset.items.starts, domain)
@@ -84,7 +79,7 @@ def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
         elif _shared_users(run.dataset.histories, starts, domain) >= _FEWEST_SHARED_USERS:
             mixes[cold] = _untuned_mix(members, Group.COLD)
     plan = Plan({segment: mix for segment, mix in mixes.items() if mix}, recency)
-    return RankingCandidate(split, settings, trials[ETL].curve, plan, Plan(mixes_alone, recency), members)
+    return RankingCandidate(split, settings, trials[ETL].curve, plan, mixes_alone, members)
 
 
 def refit_rankers(run: Run, plan: Plan, settings: Mapping[str, Any], progress: Progress) -> dict[str, Ranker]:

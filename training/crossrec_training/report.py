@@ -27,18 +27,22 @@ _Z = 1.96
 
 def report_ranking(candidate: RankingCandidate) -> list[Entry]:
     split, entries = candidate.split, []
+    # The held-out likes are from all over the past, and today's trend says nothing about them.
+    timeless = replace(candidate.plan.recency, trend_weight=0)
     for domain in sorted({segment.domain for segment in split.held_out}):
-        ranker, popular = candidate.rankers[domain], candidate.ranker(Plan({}), domain)
+        ranker, popular = (
+            candidate.ranker(Plan(candidate.plan.mixes, timeless), domain),
+            candidate.ranker(Plan({}), domain),
+        )
         for segment in (segment for segment in split.held_out if segment.domain == domain):
             cases = Cases.of(split, split.held_out[segment])
             items = split.dataset.histories.items[cases.rows]
             ranked = {"model": rank_cases(ranker, cases, items), "popularity": rank_cases(popular, cases, items)}
             if segment.group == Group.COLD:
                 ranked["single_domain"] = ranked["popularity"]
-            elif candidate.plan_alone.mixes.get(segment) is candidate.plan.mixes.get(segment):
-                ranked["single_domain"] = ranked["model"]
-            elif segment in candidate.plan_alone.mixes:
-                ranked["single_domain"] = rank_cases(candidate.ranker(candidate.plan_alone, domain), cases, items)
+            elif segment in candidate.mixes_alone:
+                alone = candidate.ranker(Plan(candidate.mixes_alone, timeless), domain)
+                ranked["single_domain"] = rank_cases(alone, cases, items)
             entries.append(
                 _entry(split, segment, cases, {name: each.ndcg for name, each in ranked.items()}, "popularity")
                 | {name: _ranking_figures(each, cases.owners) for name, each in ranked.items()}

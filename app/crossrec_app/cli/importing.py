@@ -151,7 +151,8 @@ def _print_summary(summary: Summary, bad_rows_file: Path | None) -> None:
     counts += [f"{summary['duplicates']:,} duplicates"] if "duplicates" in summary else []
     counts += [f"{summary['erased']:,} of erased users left out"] if summary.get("erased") else []
     say(
-        f"Import {summary['import_id']}: {', '.join(counts)}. `crossrec import undo {summary['import_id']}` takes it back."
+        f"Import {summary['import_id']}: {', '.join(counts)}. "
+        f"`crossrec import undo {summary['import_id']}` takes it back."
     )
 
 
@@ -164,5 +165,6 @@ def _print_warnings(summary: Summary) -> None:
     for domain, entry in summary["domains"].items():
         if entry.get("shared_users") and not any(entry["shared_users"].values()):
             warn(
-                f"{domain} shares no user with another domain, so none can help it; are the user ids the same everywhere?"
+                f"{domain} shares no user with another domain, so none can help it; "
+                "are the user ids the same everywhere?"
             )

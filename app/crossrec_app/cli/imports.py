@@ -14,7 +14,8 @@ Domain = Annotated[str | None, typer.Option(help="The domain, unless the file ha
 Columns = Annotated[
     str | None,
     typer.Option(
-        help="Unusual names, as `user_id=Kunde,item_id=Artikel`; or with no header, each column's field, as `user_id,_,item_id`."
+        help="Unusual names, as `user_id=Kunde,item_id=Artikel`; or with no header, each column's field, "
+        "as `user_id,_,item_id`."
     ),
 ]
 Encoding = Annotated[str, typer.Option(help="Of a text file.")]
@@ -91,7 +92,8 @@ def undo(
         print_json({"import_id": import_id, "undone": rows})
     else:
         say(
-            f"Import {import_id} is undone: {rows:,} rows. A model that was trained on them stays as it is until the next training."
+            f"Import {import_id} is undone: {rows:,} rows. "
+            "A model that was trained on them stays as it is until the next training."
         )
 
 

@@ -11,7 +11,8 @@ _HELP = {"better": "yes", "level": "not measurably", "worse": "no", None: ""}
 def print_report(report: dict[str, Any]) -> None:
     items = ", ".join(f"{count:,} in {domain}" for domain, count in report["items"].items())
     say(
-        f"Trained in {report['seconds']:.0f} s on {report['events']:,} events of {report['users']:,} users. Items: {items}."
+        f"Trained in {report['seconds']:.0f} s on {report['events']:,} events of {report['users']:,} users. "
+        f"Items: {items}."
     )
     if report["ranking"]:
         print("\nRanking of held-out likes in the whole catalog, in percent, with 95% intervals:")

@@ -38,14 +38,15 @@ def export_recommendations(
     dataset = build_dataset(workspace, scales, service.settings.event_types)
     load_catalog(workspace, service.database, domain)
     workspace.duck.execute("""
-        CREATE TABLE ranked (domain TEXT, number INTEGER, rank INTEGER, position INTEGER, score FLOAT, strategy INTEGER);
+        CREATE TABLE ranked (domain TEXT, number INT, rank INT, position INT, score FLOAT, strategy INT);
         CREATE TABLE shelved (domain TEXT, position INTEGER, item_id TEXT)
     """)
     for done, name in enumerate(domains):
         shelf = service.counted_shelf(service.live, name, wait=True)
         ids = json.dumps(shelf.ids(np.arange(len(shelf))))
         workspace.rows(
-            "INSERT INTO shelved SELECT ?, generate_subscripts(ids, 1) - 1, unnest(ids) FROM (SELECT ?::JSON::TEXT[] AS ids)",
+            "INSERT INTO shelved SELECT ?, generate_subscripts(ids, 1) - 1, unnest(ids) "
+            "FROM (SELECT ?::JSON::TEXT[] AS ids)",
             name,
             ids,
         )
@@ -62,8 +63,10 @@ def export_recommendations(
             report((done + first / len(dataset.histories)) / len(domains))
     version = text(service.live.version) if service.live.version else "NULL::TEXT"
     query = f"""
-        SELECT user_id, domain, rank, item_id, score, title, {list(_STRATEGIES)}[strategy + 1] AS strategy, {version} AS model_version
-        FROM ranked JOIN users USING (number) JOIN shelved USING (domain, position) LEFT JOIN catalog USING (domain, item_id)
+        SELECT user_id, domain, rank, item_id, score, title, {list(_STRATEGIES)}[strategy + 1] AS strategy,
+               {version} AS model_version
+        FROM ranked JOIN users USING (number) JOIN shelved USING (domain, position)
+             LEFT JOIN catalog USING (domain, item_id)
         ORDER BY number, domain, rank
     """
     write_query(workspace, query, destination)

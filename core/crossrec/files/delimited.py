@@ -110,17 +110,12 @@ def _find_header(rows: Sequence[Sequence[str]], columns: Columns) -> _Header | N
         if not columns.positional:
             if places := columns.in_header(cells):
                 return _Header(number, cells, places)
-        elif len(cells) >= len(columns.positional):
-            if not any(cells[len(columns.positional) :]):
-                own = columns.in_header(cells)
-                if own and any(
-                    own.get(field) != place for field, place in columns.by_position().items() if field in own
-                ):
-                    raise InvalidInputError(
-                        f"its header {list(cells)} contradicts --format or --columns; leave those out"
-                    )
-                names = [f"column {n + 1}" for n in range(len(columns.positional))]
-                return _Header(number if own else 0, names, columns.by_position())
+        elif len(cells) >= len(columns.positional) and not any(cells[len(columns.positional) :]):
+            own = columns.in_header(cells)
+            if own and any(own.get(field) != place for field, place in columns.by_position().items() if field in own):
+                raise InvalidInputError(f"its header {list(cells)} contradicts --format or --columns; leave those out")
+            names = [f"column {n + 1}" for n in range(len(columns.positional))]
+            return _Header(number if own else 0, names, columns.by_position())
     return None
 
 
@@ -137,6 +132,7 @@ def _select(source: str, cells: list[str], header: _Header, columns: Columns) ->
         else f"nullif(concat_ws(' ', {', '.join(value(cells[n]) for n in places)}), '')"
         for field, places in header.places.items()
     }
+    selected = ", ".join(f"{sql} AS {column(field)}" for field, sql in fields.items())
     width = max(n for n, name in enumerate(header.names) if name.strip()) + 1
     surplus = " OR ".join([f"trim({cell}) <> ''" for cell in cells[width:]] or ["false"])
     repeats_header = " AND ".join(
@@ -144,7 +140,7 @@ def _select(source: str, cells: list[str], header: _Header, columns: Columns) ->
     )
     return f"""
         SELECT * FROM (
-            SELECT row_number() OVER () AS record, {", ".join(f"{sql} AS {column(field)}" for field, sql in fields.items())},
+            SELECT row_number() OVER () AS record, {selected},
                    CASE WHEN {surplus} THEN 'the row has more than {width} fields' END AS malformed
             FROM {source}
         )

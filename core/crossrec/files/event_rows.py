@@ -53,7 +53,8 @@ def settle_scales(staging: Staging, stored: Scales, declared: RatingScale | None
             scale = scales[domain] = scale or infer_scale(lowest, highest)
             if lowest not in scale or highest not in scale:
                 workspace.rows(
-                    "UPDATE staged SET problem = printf(?, rating) WHERE domain = ? AND problem IS NULL AND rating NOT BETWEEN ? AND ?",
+                    "UPDATE staged SET problem = printf(?, rating) "
+                    "WHERE domain = ? AND problem IS NULL AND rating NOT BETWEEN ? AND ?",
                     *(off_scale("%g", domain.replace("%", "%%"), scale), domain, scale.low, scale.high),
                 )
     return scales
@@ -91,11 +92,13 @@ def _parse_raw(workspace: Workspace, file: int, options: ReadOptions) -> None:
                  {too_long}
                  WHEN rating NOT NULL AND (abs(number) <= {limits.RATING}) IS NOT TRUE
                      THEN 'the rating ''' || left(rating, 50) || ''' is not a number within ±{limits.RATING:,.0f}'
-                 WHEN "timestamp" NOT NULL AND (occurred_at >= {clock.EARLIEST} AND occurred_at < {clock.LATEST}) IS NOT TRUE
-                     THEN 'the timestamp ''' || left("timestamp", 50) || ''' is not ISO 8601, or seconds or milliseconds '
-                         || 'since 1970, between 1900 and 2200; --time-format reads other kinds'
+                 WHEN "timestamp" NOT NULL
+                      AND (occurred_at BETWEEN {clock.EARLIEST} AND {clock.LATEST - 1}) IS NOT TRUE
+                     THEN 'the timestamp ''' || left("timestamp", 50) || ''' is not ISO 8601, or seconds or '
+                         || 'milliseconds since 1970, between 1900 and 2200; --time-format reads other kinds'
             END AS problem,
-            CASE WHEN problem NOT NULL THEN concat_ws(',', user_id, domain, item_id, type, rating, "timestamp", event_id) END
+            CASE WHEN problem NOT NULL
+                 THEN concat_ws(',', user_id, domain, item_id, type, rating, "timestamp", event_id) END
         FROM (
             SELECT * REPLACE (coalesce({domain}, {given}) AS domain, {kind} AS type),
                    try_cast(replace(rating, ',', '.') AS DOUBLE) AS number, {occurred_at} AS occurred_at,
@@ -108,7 +111,8 @@ def _parse_raw(workspace: Workspace, file: int, options: ReadOptions) -> None:
 def _names(workspace: Workspace, field: str) -> str:
     """SQL for a column of names in lower case. Outside ASCII, DuckDB's lower case is not always a request's."""
     accented = workspace.rows(
-        f"SELECT DISTINCT {field} FROM raw WHERE strlen({field}) <> length({field}) AND length({field}) <= {limits.NAME_LENGTH} LIMIT 1000"
+        f"SELECT DISTINCT {field} FROM raw "
+        f"WHERE strlen({field}) <> length({field}) AND length({field}) <= {limits.NAME_LENGTH} LIMIT 1000"
     )
     cases = "".join(
         f"WHEN {field} = {text(name)} THEN {text(name.strip().lower())} " for (name,) in accented if "\0" not in name

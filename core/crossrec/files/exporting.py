@@ -20,9 +20,10 @@ def export_events(workspace: Workspace, database: Database, domain: str | None, 
     scales = take_snapshot(workspace, database)
     chosen = ", ".join(["NULL", *map(text, chosen_domains(scales, domain))])
     known = "".join(f"WHEN {text(name)} THEN {text(scale)} " for name, scale in scales.items() if scale)
+    scale = f"CASE domain {known} END" if known else "NULL::VARCHAR"
     query = f"""
         SELECT user_id, domain, item_id, type, rating, make_timestamptz(occurred_at) AS "timestamp", event_id,
-               make_timestamptz(received_at) AS received_at, {f"CASE domain {known} END" if known else "NULL::VARCHAR"} AS rating_scale
+               make_timestamptz(received_at) AS received_at, {scale} AS rating_scale
         FROM events WHERE domain IN ({chosen}) ORDER BY user_id, seq
     """
     write_query(workspace, query, destination)

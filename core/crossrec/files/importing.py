@@ -45,7 +45,10 @@ def store_events(database: Database, staging: Staging, import_id: int, advance: 
                 break
             except EventIdConflictError as conflict:
                 ids = {rows[place][EVENT_ID] for place in conflict.places}
-                flag = "UPDATE staged SET problem = 'a stored event has this event_id with other content' WHERE event_id IN ?"
+                flag = (
+                    "UPDATE staged SET problem = 'a stored event has this event_id with other content' "
+                    "WHERE event_id IN ?"
+                )
                 staging.workspace.rows(flag, list(ids))
                 if not skip_bad:
                     staging.refuse_bad_rows()
@@ -56,7 +59,10 @@ def store_events(database: Database, staging: Staging, import_id: int, advance: 
 
 def store_items(database: Database, staging: Staging, import_id: int, advance: Advance) -> int:
     stored = 0
-    changes = "SELECT list(change ORDER BY file, record) FROM staged WHERE problem IS NULL GROUP BY domain, item_id ORDER BY domain, item_id"
+    changes = (
+        "SELECT list(change ORDER BY file, record) FROM staged WHERE problem IS NULL GROUP BY domain, item_id "
+        "ORDER BY domain, item_id"
+    )
     for rows in staging.batches(changes, _BATCH):
         with database.write() as connection:
             stored += put_items(connection, (json.loads(change) for (item,) in rows for change in item), import_id)
@@ -67,7 +73,8 @@ def store_items(database: Database, staging: Staging, import_id: int, advance: A
 def _event_batches(staging: Staging, import_id: int) -> Iterator[list[tuple[Any, ...]]]:
     """Sorted by user, which is the order of the index. No user is split, so the last of their repeats is seen."""
     query = f"""
-        SELECT user_id, domain, item_id, type, rating, occurred_at, event_id, coalesce(received_at, {clock.now()}), {import_id}
+        SELECT user_id, domain, item_id, type, rating, occurred_at, event_id,
+               coalesce(received_at, {clock.now()}), {import_id}
         FROM staged WHERE problem IS NULL ORDER BY user_id, file, record
     """
     held: list[tuple[Any, ...]] = []

@@ -19,6 +19,8 @@ def read_dataset(paths: Sequence[Path], types: EventTypes) -> Dataset:
         staging.refuse_bad_rows(advice="")
         workspace.duck.execute(f"""
             CREATE VIEW events AS
-            SELECT * REPLACE (coalesce(received_at, {clock.now()}) AS received_at), (file::BIGINT << 40) + record AS seq FROM staged
+            SELECT * REPLACE (coalesce(received_at, {clock.now()}) AS received_at),
+                   (file::BIGINT << 40) + record AS seq
+            FROM staged
         """)
         return build_dataset(workspace, scales, types)

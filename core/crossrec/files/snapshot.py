@@ -61,7 +61,8 @@ def take_snapshot(workspace: Workspace, database: Database) -> Scales:
         dump.dump_events(connection, path)
     workspace.duck.execute(
         """CREATE TABLE events AS FROM read_csv(
-            ?, columns = ?, auto_detect = false, header = false, delim = ',', quote = '"', escape = '"', new_line = '\\n'
+            ?, columns = ?, auto_detect = false, header = false,
+            delim = ',', quote = '"', escape = '"', new_line = '\\n'
         )""",
         [str(path), dump.TYPES],
     )

@@ -82,4 +82,7 @@ def plain_name(name: str) -> str:
 
 
 def other_domain(given: str) -> str:
-    return f"the domain column differs from --domain {given}; leave --domain out, or ignore the column with --columns domain="
+    return (
+        f"the domain column differs from --domain {given}; leave --domain out, "
+        "or ignore the column with --columns domain="
+    )

@@ -32,7 +32,8 @@ def open_json(workspace: Workspace, path: Path, columns: Columns, *, is_array: b
                CASE WHEN NOT is_object THEN 'not a JSON object' {checks} END AS malformed
         FROM (
             SELECT row_number() OVER () AS record, coalesce(starts_with(json, '{{'), false) AS is_object,
-                   json_extract_string(json, [{", ".join(pointers)}]) AS cells, json_type(json, [{", ".join(pointers)}]) AS kinds
+                   json_extract_string(json, [{", ".join(pointers)}]) AS cells,
+                   json_type(json, [{", ".join(pointers)}]) AS kinds
             FROM {source}
         )
     """

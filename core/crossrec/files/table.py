@@ -30,10 +30,11 @@ def no_header(columns: Columns, first_rows: Iterable[str]) -> InvalidInputError:
         return InvalidInputError("the file is empty")
     if "\0" in shown:
         return InvalidInputError("the text is not UTF-8; name its encoding with --encoding, such as utf-16-le")
+    pairs = ",".join(f"{field}=COLUMN" for field in layout.required)
     wanted = [columns.named.get(field, field) for field in dict.fromkeys((*layout.required, *columns.named))]
     return InvalidInputError(
         f"found no header with {' and '.join(filter(None, wanted))}. The file begins:{shown}\n"
-        f"If it has a header, name the columns: --columns '{','.join(f'{field}=COLUMN' for field in layout.required)}'\n"
+        f"If it has a header, name the columns: --columns '{pairs}'\n"
         f"If not, list them in order (--columns {layout.formats['movielens']}) "
         f"or name a known layout (--format {'|'.join(layout.formats)})"
     )

@@ -46,7 +46,8 @@ def parse_times(workspace: Workspace, table: str, cell: str, time_format: str | 
         from_number = f"{number} * CASE WHEN abs({number}) > {_MILLISECONDS_FROM} THEN 1e3 ELSE 1e6 END"
     if time_format is None and numbers and 20_000 < lowest <= highest < 80_000:
         raise InvalidInputError(
-            f"times such as {lowest:g} may be a spreadsheet's day numbers or seconds since 1970; say which with --time-format excel or epoch"
+            f"times such as {lowest:g} may be a spreadsheet's day numbers or seconds since 1970; "
+            "say which with --time-format excel or epoch"
         )
     if time_format is None and not workspace.rows(
         f"SELECT 1 FROM {table} WHERE NOT regexp_full_match({cell}, {text(_COMPACT)}) LIMIT 1"
@@ -71,7 +72,8 @@ def _from_words(workspace: Workspace, table: str, cell: str, time_format: str | 
     iso = f"regexp_replace(regexp_replace({cell}, {text(_YEAR_FIRST)}, '\\1-\\2-\\3'), '(:\\d\\d),', '\\1.')"
     iso = f"regexp_replace(regexp_replace({iso}, ' ([-+]\\d)', '\\1'), '([T ]\\d\\d?:\\d\\d)([-+Z])', '\\1:00\\2')"
     return f"""
-        WHEN regexp_matches({cell}, '(?i)[ap]m$|^\\D|^\\d+\\W+[a-z]{{3}}') AND NOT regexp_matches({cell}, {text(_YEAR_LAST)})
+        WHEN regexp_matches({cell}, '(?i)[ap]m$|^\\D|^\\d+\\W+[a-z]{{3}}')
+             AND NOT regexp_matches({cell}, {text(_YEAR_LAST)})
             THEN CASE WHEN regexp_matches({cell}, '\\d{{4}}') THEN {parse(*_SPELT_OUT)} ELSE {parse("%d %b %y")} END
         WHEN regexp_matches({cell}, {text(_YEAR_FIRST)}) THEN
             CASE WHEN try_cast({cell} AS TIMESTAMPTZ) IS NULL THEN epoch_us(try_cast({iso} AS TIMESTAMPTZ))
@@ -84,16 +86,19 @@ def _from_words(workspace: Workspace, table: str, cell: str, time_format: str | 
 def _day_and_month_order(workspace: Workspace, table: str, cell: str) -> str:
     first, second = (f"try_cast(regexp_extract({cell}, {text(_YEAR_LAST)}, {n}) AS INTEGER)" for n in (1, 2))
     ((day_first, month_first, either),) = workspace.rows(f"""
-        SELECT min({cell}) FILTER ({first} > 12 AND {second} <= 12), min({cell}) FILTER ({second} > 12 AND {first} <= 12),
+        SELECT min({cell}) FILTER ({first} > 12 AND {second} <= 12),
+               min({cell}) FILTER ({second} > 12 AND {first} <= 12),
                min({cell}) FILTER ({first} <> {second} AND greatest({first}, {second}) <= 12)
         FROM {table} WHERE regexp_matches({cell}, {text(_YEAR_LAST)})
     """)
     if day_first and month_first:
         raise InvalidInputError(
-            f"{day_first!r} has the day first and {month_first!r} the month; mend the file, or choose with --time-format dmy or mdy"
+            f"{day_first!r} has the day first and {month_first!r} the month; mend the file, "
+            "or choose with --time-format dmy or mdy"
         )
     if either and not (day_first or month_first):
         raise InvalidInputError(
-            f"in dates such as {either!r}, either the day or the month may be first; say which with --time-format dmy or mdy"
+            f"in dates such as {either!r}, either the day or the month may be first; "
+            "say which with --time-format dmy or mdy"
         )
     return "dmy" if day_first else "mdy"

@@ -93,4 +93,4 @@ def read_item_groups(connection: Connection, domain: str, after_revision: int = 
 
 def count_items(connection: Connection) -> dict[str, int]:
     counts = select(items.c.domain, func.count()).group_by(items.c.domain)
-    return {domain: count for domain, count in connection.execute(counts)}
+    return dict(connection.execute(counts).all())

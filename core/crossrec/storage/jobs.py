@@ -106,7 +106,7 @@ def latest_jobs(connection: Connection, limit: int) -> Sequence[JobRow]:
 
 def count_jobs(connection: Connection) -> dict[str, int]:
     counts = select(jobs.c.status, func.count()).group_by(jobs.c.status)
-    return {status: count for status, count in connection.execute(counts)}
+    return dict(connection.execute(counts).all())
 
 
 def _now(connection: Connection) -> ColumnElement[int]:

@@ -56,7 +56,7 @@ def count_events(connection: Connection) -> list[tuple[str, str | None, float | 
 def count_event_items(connection: Connection) -> dict[str, int]:
     distinct = select(events.c.domain, events.c.item_id).distinct().subquery()
     counts = select(distinct.c.domain, func.count()).group_by(distinct.c.domain)
-    return {domain: count for domain, count in connection.execute(counts)}
+    return dict(connection.execute(counts).all())
 
 
 def count_shared_users(connection: Connection) -> dict[str, dict[str, int]]:

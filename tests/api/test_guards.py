@@ -1,0 +1,114 @@
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from crossrec import limits
+from crossrec.errors import InvalidInputError
+from crossrec.settings import Settings, load_settings
+from crossrec.storage.database import Lock, lock
+from crossrec_app.keys import resolve_keys
+from tests.support.api import running_api
+from tests.support.processes import ADMIN_KEY, API_KEY, wait_for
+from tests.support.shops import event
+
+JSON = {"Content-Type": "application/json"}
+
+
+def test_every_route_but_the_health_checks_needs_the_right_key(api):
+    for path, operations in api.ok("GET", "/openapi.json")["paths"].items():
+        for method in operations:
+            statuses = [
+                api.http.request(method, re.sub(r"{\w+}", "x", path), headers={"Authorization": header}).status_code
+                for header in ("", "Bearer", "Bearer wrong", f"Basic {ADMIN_KEY}", f"Bearer {API_KEY}")
+            ]
+            if path in ("/healthz", "/readyz"):
+                assert set(statuses) == {200}
+            else:
+                assert (statuses[:4], statuses[4] == 403) == ([401] * 4, path.startswith("/v1/admin")), path
+
+
+def test_each_key_in_a_list_works_so_that_keys_can_be_rotated(monkeypatch):
+    monkeypatch.setenv("CROSSREC_API_KEY", "old, new")
+    keys = resolve_keys(load_settings())
+    assert [keys.role_of(key) for key in (b"old", b"new", b"old, new", b"")] == ["api", "api", None, None]
+
+
+def test_keys_are_generated_once_and_kept_private_on_sqlite_but_required_on_postgres(tmp_path):
+    assert resolve_keys(Settings(home=tmp_path)) == resolve_keys(Settings(home=tmp_path))
+    assert (tmp_path / "keys.json").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(InvalidInputError, match="CROSSREC_API_KEY and CROSSREC_ADMIN_KEY must be set"):
+        resolve_keys(Settings(database_url="postgresql://127.0.0.1/shop"))
+
+
+@pytest.mark.parametrize("value", ["", "hunter2,"])
+def test_an_empty_key_is_an_error_that_repeats_no_key(monkeypatch, value):
+    monkeypatch.setenv("CROSSREC_ADMIN_KEY", value)
+    with pytest.raises(InvalidInputError, match="admin_key") as raised:
+        load_settings()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_settings_file_extends_the_event_types_and_refuses_unknown_keys(tmp_path):
+    (tmp_path / "crossrec.toml").write_text("[event_types]\nSniff = { weight = 0.1, hides = false }\n")
+    assert {"sniff", "purchase"} <= load_settings().event_types.keys()
+    (tmp_path / "crossrec.toml").write_text("databse_url = 'x'")
+    with pytest.raises(InvalidInputError, match="databse_url: unknown setting"):
+        load_settings()
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "cause"),
+    [
+        (lambda: b" " * (limits.BODY_BYTES + 1), 413, "16 MiB"),
+        (lambda: iter([b" " * 2**20] * 17), 413, "16 MiB"),
+        (lambda: b"[" * 100_000, 400, "recursion limit"),
+        (lambda: b'{"events": [', 400, "not valid JSON"),
+        (lambda: b'{"events": ["\\ud800"]}', 400, "not valid JSON"),
+        (lambda: json.dumps({"events": [event("u", "d", "i")] * (limits.BATCH + 1)}), 422, "at most 10000"),
+        (
+            lambda: json.dumps({"events": [event("u", f"d{n}", "i") for n in range(limits.DOMAINS + 1)]}),
+            422,
+            "100 domains",
+        ),
+    ],
+    ids=["long", "chunked", "deep", "cut short", "half a character", "batch", "domains"],
+)
+def test_input_past_a_limit_is_refused_with_the_cause(api, content, status, cause):
+    response = api.http.post("/v1/events", content=content(), headers=JSON)
+    assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
+    assert api.ok("GET", "/v1/domains") == {"domains": []}
+
+
+def test_under_overload_a_request_is_turned_away_with_a_time_to_retry(settings, database):
+    with running_api(settings.model_copy(update={"max_concurrent_requests": 1})) as api, ThreadPoolExecutor() as pool:
+        with database.write() as connection:
+            lock(connection, Lock.EVENTS)
+            waiting = pool.submit(
+                wait_for, lambda: api.http.post("/v1/events", json={"events": [event("u", "d", "i")]}).is_success
+            )
+            wait_for(lambda: api.http.get("/v1/domains").status_code == 503)
+            assert api.http.get("/v1/domains").headers["Retry-After"] == "1"
+            assert api.ok("GET", "/healthz")
+        assert waiting.result()
+
+
+def test_the_log_has_request_ids_but_neither_keys_nor_user_ids(settings, capsys):
+    with running_api(settings.model_copy(update={"access_log": True})) as api:
+        response = api.http.get("/v1/events", params={"user_id": "private"}, headers={"X-Request-ID": "trace-1"})
+    line = capsys.readouterr().out
+    assert response.headers["X-Request-ID"] == json.loads(line)["request_id"] == "trace-1"
+    assert json.loads(line)["route"] == "/v1/events"
+    assert "private" not in line
+    assert ADMIN_KEY not in line
+
+
+def test_metrics_show_routes_strategies_the_model_and_jobs(shop):
+    shop.recommend("films", "u0")
+    shop.ok("POST", "/v1/admin/retrain")
+    text = shop.http.get("/metrics").text
+    assert 'crossrec_request_seconds_count{method="POST",route="/v1/recommendations",status="200"} 1.0' in text
+    assert 'crossrec_rankings_total{strategy="personalized"} 1.0' in text
+    assert f'crossrec_model_age_seconds{{version="{shop.service.live.version}"}}' in text
+    assert 'crossrec_jobs{status="queued"} 1.0' in text

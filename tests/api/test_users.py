@@ -1,0 +1,59 @@
+from pathlib import Path
+
+from crossrec.storage.tables import metadata
+from tests.support.api import cli
+from tests.support.shops import event, write_events
+
+
+def merge(api, guest_id, user_id):
+    return api.ok("POST", "/v1/users/merge", {"guest_id": guest_id, "user_id": user_id})["moved"]
+
+
+def items_of(api, user_id):
+    return sorted(each["item_id"] for each in api.events(user_id))
+
+
+def test_a_guests_events_move_to_the_account_and_later_ones_follow(api):
+    both = {"timestamp": 5, "type": "view"}
+    api.send(event("guest", "books", "a"), event("guest", "books", "b", **both), event("ann", "books", "b", **both))
+    assert (merge(api, "guest", "ann"), merge(api, "guest", "ann")) == (1, 0)
+    api.send(event("guest", "books", "c"))
+    assert items_of(api, "ann") == items_of(api, "guest") == ["a", "b", "c"]
+
+
+def test_a_retry_after_a_merge_is_still_a_duplicate(api):
+    api.send(sent := event("guest", "books", "a", event_id="e"))
+    merge(api, "guest", "ann")
+    assert api.send(sent)["duplicates"] == 1
+
+
+def test_merges_chain_but_never_loop_or_take_a_guest_from_another_account(api):
+    merge(api, "a", "b")
+    merge(api, "b", "c")
+    assert merge(api, "c", "a") == 0
+    api.send(event("a", "books", "x"))
+    assert api.events("c")[0]["user_id"] == "c"
+    api.refused(409, "POST", "/v1/users/merge", {"guest_id": "a", "user_id": "other"})
+
+
+def test_an_erased_user_leaves_no_trace_and_an_old_file_does_not_bring_them_back(shop, database):
+    old = [
+        event(user, "books", "red-1", **time)
+        for user in ("secret-guest", "secret-ann")
+        for time in ({}, {"timestamp": 5})
+    ]
+    shop.send(*old)
+    merge(shop, "secret-guest", "secret-ann")
+    shop.ok("DELETE", "/v1/admin/users", user_id="secret-ann")
+    assert shop.recommend("films", "secret-ann")["strategy"] == "popular"
+    out, _ = cli(shop.settings, "import", "events", write_events(Path("old.jsonl"), old))
+    assert "0 stored, 0 duplicates, 4 of erased users left out" in out
+    with database.read() as connection:
+        assert "secret" not in str([connection.execute(table.select()).all() for table in metadata.sorted_tables])
+
+
+def test_an_erased_user_can_start_afresh(api):
+    api.send(event("ann", "books", "a", timestamp=5))
+    api.ok("DELETE", "/v1/admin/users", user_id="ann")
+    assert api.send(event("ann", "books", "a", timestamp=5), event("ann", "books", "b"))["erased"] == 1
+    assert items_of(api, "ann") == ["b"]

@@ -1,0 +1,108 @@
+import os
+from importlib import import_module
+
+import pytest
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+# Before torch, for the sake of what it sets up.
+import_module("crossrec_training")
+
+from crossrec.checkpoint.format import write_checkpoint  # noqa: E402
+from crossrec.settings import Settings  # noqa: E402
+from crossrec.storage.schema import open_database  # noqa: E402
+from tests.support import postgres, shops  # noqa: E402
+from tests.support.processes import ADMIN_KEY, API_KEY, Installation  # noqa: E402
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("seeded")
+
+GIVEN_POSTGRES = os.environ.get("CROSSREC_TEST_DATABASE_URL")
+NO_SKIPS = bool(os.environ.get("CROSSREC_TEST_NO_SKIPS"))
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith("CROSSREC_") and "_TEST_" not in name]:
+        del os.environ[name]
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without a GPU, its tests are left out and not skipped, so that a skip always means a missing part."""
+    import torch
+
+    if not torch.cuda.is_available():
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("cuda")])
+        items[:] = [item for item in items if not item.get_closest_marker("cuda")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and NO_SKIPS:
+        report.outcome, report.longrepr = "failed", f"no skip is allowed here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _away_from_any_real_installation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if GIVEN_POSTGRES:
+        yield GIVEN_POSTGRES
+    elif postgres.find_binaries():
+        with postgres.Cluster() as cluster:
+            yield cluster.url
+    else:
+        pytest.skip(postgres.HOW_TO_GET)
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    with postgres.empty_database(postgres_server) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request):
+    """None for the embedded default."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    return Settings(
+        home=tmp_path / "home", database_url=database_url, api_key=API_KEY, admin_key=ADMIN_KEY, access_log=False
+    )
+
+
+@pytest.fixture
+def database(settings):
+    with open_database(settings) as database:
+        yield database
+
+
+@pytest.fixture
+def installation(tmp_path, database_url):
+    return Installation(tmp_path / "home", database_url)
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    return shops.dataset_of(shops.checkerboard(), tmp_path_factory.mktemp("dataset"))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(dataset):
+    return shops.train_on(dataset).checkpoint
+
+
+@pytest.fixture(scope="session")
+def checkpoint_folder(checkpoint, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("checkpoint")
+    write_checkpoint(checkpoint, folder)
+    return folder

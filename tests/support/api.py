@@ -1,0 +1,94 @@
+"""uvicorn and the application in a thread of the test's own process, on a real database."""
+
+import io
+import json
+import threading
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from unittest import mock
+
+import uvicorn
+
+from crossrec_app.api import create_app
+from crossrec_app.cli import app as command_line
+from tests.support.postgres import free_port
+from tests.support.processes import http_client, wait_for
+
+
+class Api:
+    def __init__(self, http, settings, service):
+        self.http, self.settings, self.service = http, settings, service
+
+    def ok(self, method, path, body=None, **query):
+        response = self.http.request(method, path, json=body, params=query)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def refused(self, status, method, path, body=None, **query):
+        """The problem's detail."""
+        response = self.http.request(method, path, json=body, params=query)
+        assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json"), (
+            response.text
+        )
+        return response.json()["detail"]
+
+    def send(self, *events):
+        return self.ok("POST", "/v1/events", {"events": events})
+
+    def put_items(self, *items):
+        return self.ok("POST", "/v1/items", {"items": items})
+
+    def events(self, user_id):
+        return self.ok("GET", "/v1/events", user_id=user_id, limit=1000)["events"]
+
+    def recommend(self, domain, user_id=None, **options):
+        return self.ok("POST", "/v1/recommendations", {"domain": domain, "user_id": user_id, **options})
+
+    def rerank(self, domain, user_id, item_ids):
+        return self.ok("POST", "/v1/rerank", {"domain": domain, "user_id": user_id, "item_ids": item_ids})
+
+    def similar(self, domain, item_id, **options):
+        return self.ok("GET", "/v1/similar-items", domain=domain, item_id=item_id, **options)
+
+    def predict(self, user_id, *items, **more):
+        wanted = [{"domain": domain, "item_id": item_id} for domain, item_id in items]
+        return self.ok("POST", "/v1/predictions", {"user_id": user_id, "items": wanted, **more})["predictions"]
+
+    def exported(self, what, *options):
+        return exported(self.settings, what, *options)
+
+
+def ids(ranking):
+    return [item["item_id"] for item in ranking["items"]]
+
+
+@contextmanager
+def running_api(settings):
+    server = uvicorn.Server(uvicorn.Config(create_app(settings), port=free_port(), log_config=None, access_log=False))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_for(lambda: server.started or not thread.is_alive(), pause=0.005)
+        with http_client(server.config.port) as http:
+            yield Api(http, settings, server.lifespan.state["backend"].service)
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def cli(settings, *arguments):
+    """Runs a command in this process and returns its stdout and stderr. Its errors are raised."""
+    environment = {"CROSSREC_HOME": str(settings.home), "CROSSREC_DATABASE_URL": settings.resolved_database_url()}
+    with (
+        mock.patch.dict("os.environ", environment),
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as err,
+    ):
+        command_line([str(argument) for argument in arguments], standalone_mode=False)
+    return out.getvalue(), err.getvalue()
+
+
+def exported(settings, what, *options):
+    cli(settings, "export", what, "--out", "exported.jsonl", *options)
+    with Path("exported.jsonl").open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]

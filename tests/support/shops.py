@@ -1,0 +1,86 @@
+"""Small generated data sets whose right answers are plain to see."""
+
+import json
+
+import numpy as np
+
+from crossrec.arrays import offsets
+from crossrec.scoring.histories import Histories
+from crossrec.event_types import DEFAULT_EVENT_TYPES
+from crossrec.files.offline import read_dataset
+from crossrec_training.options import Options
+from crossrec_training.pipeline import train
+from crossrec_training.progress import Progress
+from crossrec_training.run import Run
+
+TASTES = ("red", "blue", "green")
+ITEMS_PER_TASTE = 30
+
+
+def event(user, domain, item, **more):
+    return {"user_id": user, "domain": domain, "item_id": item, **more}
+
+
+def taste_of(item_id):
+    return item_id.partition("-")[0]
+
+
+def checkerboard(users=300, domains=("books", "films"), seed=0, ratings=True, shared=True):
+    """Each user likes the items of one taste in every domain, and rates a few of the others badly."""
+    rng, events = np.random.default_rng(seed), []
+    chances = 1 / np.arange(3, ITEMS_PER_TASTE + 3)
+    for user in range(users):
+        for domain in domains:
+            name, taste = f"u{user}" if shared else f"{domain}-u{user}", user % len(TASTES)
+            for item in rng.choice(ITEMS_PER_TASTE, 7, replace=False, p=chances / chances.sum()):
+                rating = {"rating": int(rng.integers(4, 6))} if ratings else {}
+                events.append(event(name, domain, f"{TASTES[taste]}-{item}", **rating))
+            for item in rng.choice(ITEMS_PER_TASTE, 3 * ratings, replace=False):
+                events.append(
+                    event(name, domain, f"{TASTES[taste - rng.integers(1, 3)]}-{item}", rating=int(rng.integers(1, 3)))
+                )
+    return events
+
+
+def catalog(domains=("books", "films")):
+    return [
+        {
+            "domain": domain,
+            "item_id": f"{taste}-{n}",
+            "title": f"{domain} {taste} {n}",
+            "categories": [taste, ("even", "odd")[n % 2]],
+        }
+        for domain in domains
+        for taste in TASTES
+        for n in range(ITEMS_PER_TASTE)
+    ]
+
+
+def write_events(path, events):
+    path.write_text("".join(json.dumps(each) + "\n" for each in events))
+    return path
+
+
+def dataset_of(events, folder):
+    return read_dataset([write_events(folder / "events.jsonl", events)], DEFAULT_EVENT_TYPES)
+
+
+def train_on(dataset, live=None, **options):
+    return train(Run(dataset, Options(**{"device": "cpu", "budget": 0} | options), live), Progress())
+
+
+def histories_of(users):
+    """From a list, for each user, of liked item numbers or of {item: weight}."""
+    rows = [sorted((user if isinstance(user, dict) else dict.fromkeys(user, 1)).items()) for user in users]
+    items, weights = (
+        np.array([row[n] for user in rows for row in user], kind) for n, kind in enumerate((np.int32, np.float32))
+    )
+    size = len(items)
+    return Histories(
+        offsets([len(user) for user in rows]),
+        items,
+        weights,
+        np.ones(size, bool),
+        np.full(size, np.nan, np.float32),
+        np.arange(size),
+    )
