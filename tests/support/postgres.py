@@ -65,3 +65,10 @@ def empty_database(server_url):
     finally:
         with psycopg.connect(url.render_as_string(False), autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+def settle(url):
+    """Does now what autovacuum would do in the middle of a measurement."""
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("VACUUM ANALYZE")
+        connection.execute("CHECKPOINT")

@@ -5,9 +5,9 @@ import json
 import numpy as np
 
 from crossrec.arrays import offsets
-from crossrec.scoring.histories import Histories
 from crossrec.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
+from crossrec.scoring.histories import Histories
 from crossrec_training.options import Options
 from crossrec_training.pipeline import train
 from crossrec_training.progress import Progress

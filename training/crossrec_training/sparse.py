@@ -77,5 +77,5 @@ class _Product(torch.autograd.Function):
 
 def sparse_product(pattern: Pattern, values: Tensor, dense: Tensor) -> Tensor:
     """`pattern.times` with a gradient for `dense`, which reuses the pattern's transpose."""
-    product: Tensor = _Product.apply(pattern, values, dense)
+    product: Tensor = _Product.apply(pattern, values, dense)  # type: ignore[no-untyped-call]
     return product

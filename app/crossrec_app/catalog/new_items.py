@@ -26,7 +26,8 @@ class NewItems:
         distinct, self._kind_of_item = np.unique(new_kinds, return_inverse=True)
         self._kind_count = len(distinct)
         columns: dict[str, int] = {}
-        vectors, links = [], []
+        vectors: list[Floats] = []
+        links = []
         for row, kind in enumerate(distinct.tolist() if ranker else ()):
             for category in kinds.categories[kind]:
                 if ranker and category not in centroids:

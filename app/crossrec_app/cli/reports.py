@@ -20,8 +20,11 @@ def print_report(report: dict[str, Any]) -> None:
         _print_entries(header, report["ranking"], [_ranking_cells(entry) for entry in report["ranking"]])
     if report["ratings"]:
         print("\nError on held-out ratings, with 95% intervals:")
-        header = ("MAE", "RMSE", "item average", "single domain")
-        _print_entries(header, report["ratings"], [_rating_cells(entry) for entry in report["ratings"]])
+        _print_entries(
+            ("MAE", "RMSE", "item average", "single domain"),
+            report["ratings"],
+            [_rating_cells(entry) for entry in report["ratings"]],
+        )
     if not report["ranking"] and not report["ratings"]:
         say("There is too little data to hold any out, so there are no figures.")
     print()

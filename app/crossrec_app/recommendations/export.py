@@ -20,7 +20,7 @@ from crossrec_app.catalog.shelf import Shelf
 from crossrec_app.recommendations import lists
 from crossrec_app.service import Service
 
-_USERS_PER_BATCH = 512
+USERS_PER_BATCH = 512
 _ROWS_PER_INSERT = 500_000
 _STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 
@@ -51,10 +51,10 @@ def export_recommendations(
             ids,
         )
         waiting: list[dict[str, Any]] = []
-        firsts = range(0, len(dataset.histories), _USERS_PER_BATCH)
+        firsts = range(0, len(dataset.histories), USERS_PER_BATCH)
         for first, batch in zip(firsts, in_parallel(batch_ranker(shelf, dataset, k), firsts), strict=True):
             waiting.append(batch)
-            if len(waiting) * _USERS_PER_BATCH * k >= _ROWS_PER_INSERT or first == firsts[-1]:
+            if len(waiting) * USERS_PER_BATCH * k >= _ROWS_PER_INSERT or first == firsts[-1]:
                 workspace.duck.register(
                     "batch", {key: np.concatenate([each[key] for each in waiting]) for key in batch}
                 )
@@ -80,7 +80,7 @@ def batch_ranker(shelf: Shelf, dataset: Dataset, k: int) -> Callable[[int], dict
     position_of: Ints = shelf.positions(dataset.items.ids(np.arange(span.start, span.stop)))
 
     def rank(first: int) -> dict[str, Any]:
-        users = np.arange(first, min(first + _USERS_PER_BATCH, len(dataset.histories)))
+        users = np.arange(first, min(first + USERS_PER_BATCH, len(dataset.histories)))
         histories = dataset.histories.of_users(users)
         starts, hidden = hidden_positions(histories, span)
         audience = lists.audience_for(shelf, histories.renumbered(numbers))

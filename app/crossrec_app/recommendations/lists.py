@@ -1,6 +1,5 @@
 """The one path from histories to lists, for requests and exports alike. It works on positions in a shelf."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,8 +74,12 @@ def score(shelf: Shelf, audience: Audience, positions: Ints) -> Floats:
     return scores
 
 
-def merged(listings: Sequence[Listing]) -> Listing:
-    together = Listing(*(np.concatenate(columns) for columns in zip(*listings, strict=True)))
+def joined(first: Listing, second: Listing) -> Listing:
+    return Listing(np.append(first.positions, second.positions), np.append(first.scores, second.scores))
+
+
+def merged(first: Listing, second: Listing) -> Listing:
+    together = joined(first, second)
     return together.take(best_first(*together))
 
 
@@ -88,7 +91,7 @@ def _top_scored(shelf: Shelf, queries: Queries, allowed: Filter, k: int) -> dict
     if shelf.new_ids:
         for user in (shelf.new_items.ceilings(queries.vectors) > scores[:, -1]).nonzero()[0].tolist():
             new = _best_new(shelf, shelf.new_items.scores(queries.vectors[user]), allowed, user, k)
-            listings[user] = merged([listings[user], new]).take(slice(k))
+            listings[user] = merged(listings[user], new).take(slice(k))
     return listings
 
 

@@ -134,7 +134,7 @@ def _choose(
         chosen = diversify(shelf, pool, k, options.diversity).take(slice(k))
         if new is None:
             return chosen
-        return Listing(*map(np.append, chosen, new)) if options.diversity else lists.merged([chosen, new])
+        return lists.joined(chosen, new) if options.diversity else lists.merged(chosen, new)
 
     # Counting likes is the only way to learn of an item that has events but is in neither model nor catalog.
     if audience.queries and not reserved and len((listing := choose_from(shelf)).positions) == options.k:

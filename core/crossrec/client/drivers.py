@@ -31,12 +31,16 @@ def _blocking(
 ) -> Callable[Concatenate["Client", Arguments], Result]:
     @functools.wraps(call)
     def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        steps, outcome = call(self._calls, *args, **kwargs), None
+        steps = call(self._calls, *args, **kwargs)
+        outcome: object = None
         try:
             while True:
                 step = steps.send(outcome)
                 try:
-                    outcome = self._http.send(step) if isinstance(step, httpx.Request) else time.sleep(step)
+                    if isinstance(step, httpx.Request):
+                        outcome = self._http.send(step)
+                    else:
+                        time.sleep(step)
                 except httpx.TransportError as error:
                     outcome = error
         except StopIteration as done:
@@ -50,7 +54,8 @@ def _awaitable(
 ) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Result]]:
     @functools.wraps(call)
     async def method(self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        steps, outcome = call(self._calls, *args, **kwargs), None
+        steps = call(self._calls, *args, **kwargs)
+        outcome: object = None
         try:
             while True:
                 step = steps.send(outcome)

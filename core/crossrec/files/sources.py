@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 import duckdb
 
@@ -57,9 +58,9 @@ def open_table(workspace: Workspace, path: Path, columns: Columns, options: Read
     """Works on a copy, so that a pipe can be read twice and DuckDB never takes a file's name for a pattern."""
     copy = workspace.folder / uuid.uuid4().hex
     with ExitStack() as stack:
-        stream = io.BufferedReader(sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb")))  # type: ignore[type-var]
+        stream: Any = sys.stdin.buffer if path == STDIN else stack.enter_context(path.open("rb"))
         if stream.peek(2).startswith(b"\x1f\x8b"):
-            stream = io.BufferedReader(gzip.GzipFile(fileobj=stream))  # type: ignore[type-var]
+            stream = gzip.GzipFile(fileobj=stream)
         magic = stream.peek(4)[:4]
         if magic in (b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             with copy.open("wb") as file:
@@ -75,7 +76,7 @@ def open_table(workspace: Workspace, path: Path, columns: Columns, options: Read
     return delimited.open_delimited(copy, columns)
 
 
-def _copy_as_utf8(stream: io.BufferedReader, copy: Path, encoding: str) -> None:
+def _copy_as_utf8(stream: IO[bytes], copy: Path, encoding: str) -> None:
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         with copy.open("w", encoding="utf-8", newline="") as file:

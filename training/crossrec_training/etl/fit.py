@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from crossrec.scoring.etl import Etl
@@ -25,6 +26,12 @@ class DomainLikes(NamedTuple):
     pattern: Pattern
     weights: Tensor  # as inputs
     loss_weights: Tensor  # τ
+
+    @classmethod
+    def of(cls, weights: csr_matrix, loss_weights: csr_matrix, device: torch.device) -> "DomainLikes":
+        return cls(
+            Pattern.of(weights, device), *(torch.as_tensor(m.data, device=device) for m in (weights, loss_weights))
+        )
 
     def take(self, users: Tensor) -> "DomainLikes":
         pattern, entries = self.pattern.take(users)
@@ -45,13 +52,7 @@ class EtlTrainer:
         loss_weights = likes.scaled(by_user, self._like_weight * by_item)
         input_scales = likes.damping(0, settings.input_damping)[1]
         spans = [slice(*bounds) for bounds in pairwise(likes.starts - likes.starts[0])]
-        self.likes = [
-            DomainLikes(
-                Pattern.of(part := likes.matrix[:, span], device),
-                *(torch.as_tensor(values, device=device) for values in (part.data, loss_weights[:, span].data)),
-            )
-            for span in spans
-        ]
+        self.likes = [DomainLikes.of(likes.matrix[:, span], loss_weights[:, span], device) for span in spans]
         self.domains = [Autoencoder(input_scales[span], settings).to(device) for span in spans]
         self._discriminators = [make_discriminator(settings.width).to(device) for _ in spans]
 

@@ -25,8 +25,9 @@ def squared_loss(table: Tensor, likes: Pattern, attempts: Sequence[Reconstructio
     With scores s = E h, the error of all cells against 0 is hᵀ(EᵀE)h, and each like adds τ(1 − s)² − s².
     """
     weighted = [attempt.states * attempt.user_weights[:, None] for attempt in attempts]
-    moments = torch.cat(weighted).T @ torch.cat([attempt.states for attempt in attempts])
-    gram, *scores = _GramAndScores.apply(table, likes, *(attempt.states for attempt in attempts))
+    states = [attempt.states for attempt in attempts]
+    moments = torch.cat(weighted).T @ torch.cat(states)
+    gram, *scores = _GramAndScores.apply(table, likes, *states)  # type: ignore[no-untyped-call]
     loss: Tensor = (gram * moments).sum()
     for attempt, score in zip(attempts, scores, strict=True):
         errors = attempt.like_weights * (1 - score) ** 2 - score**2

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -27,11 +28,12 @@ class CpuPass:
         self._ratings = _deal(users, items, domains, ratings, blocks, self._starts, self._rng.random(len(ratings)))
 
     def __call__(self, tables: list[Tensor], rate: float) -> None:
-        arrays, side = [table.numpy() for table in tables], self._side
+        arrays: list[Any] = [*(table.numpy() for table in tables), *self._ratings]
+        side = self._side
 
         def run_share(blocks: Iterator[int]) -> None:
             for block in blocks:
-                _run_block(*arrays, *self._ratings, self._starts[block], self._starts[block + 1], np.float32(rate))
+                _run_block(self._starts[block], self._starts[block + 1], np.float32(rate), *arrays)
 
         with ThreadPoolExecutor(CORES) as pool:
             for shift in self._rng.permutation(side).tolist():
@@ -61,6 +63,9 @@ def _deal(
 
 @kernel
 def _run_block(
+    begin: int,
+    end: int,
+    rate: np.float32,
     users: Floats,
     items: Floats,
     user_priors: Floats,
@@ -69,9 +74,6 @@ def _run_block(
     item_penalties: Floats,
     keys: Ints,
     ratings: Floats,
-    begin: int,
-    end: int,
-    rate: np.float32,
 ) -> None:
     for n in range(begin, end):
         u, i = keys[n, 0], keys[n, 1]

@@ -1,0 +1,52 @@
+"""Top-10 lists for all users, against `implicit`'s batch `recommend` at the same width."""
+
+import time
+
+import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
+
+from benchmarks import generated
+from benchmarks.generated import TARGET
+from crossrec.scoring.ranker import hidden_positions
+from crossrec.threads import in_parallel
+from crossrec_app.catalog.shelf import Shelf
+from crossrec_app.recommendations.export import USERS_PER_BATCH, batch_ranker
+
+USERS = 20_000
+
+
+def run(options):
+    shop = generated.trained_shop(options)
+    model, users = (
+        shop.checkpoint.model,
+        np.arange(min(USERS, len(shop.dataset.histories)) // USERS_PER_BATCH * USERS_PER_BATCH),
+    )
+    with threadpool_limits(1):
+        batch_ranker(Shelf.of(TARGET, model), shop.dataset, 10)(0)  # loads the compiled code
+        start = time.perf_counter()
+        list(in_parallel(batch_ranker(Shelf.of(TARGET, model), shop.dataset, 10), users[::USERS_PER_BATCH].tolist()))
+        ours = time.perf_counter() - start
+
+    # The peer is handed our vectors, and its users ready-made.
+    blend, histories = model.rankers[TARGET].blend, shop.dataset.histories.of_users(users)
+    starts, hidden = hidden_positions(histories, blend.target)
+    seen = csr_matrix((np.ones(len(hidden), np.float32), hidden, starts), shape=(len(users), blend.size))
+    peer = AlternatingLeastSquares()
+    peer.item_factors = blend.vectors(slice(None))
+    peer.user_factors = blend.queries(likes := blend.likes(histories), blend.groups(likes)).vectors
+    start = time.perf_counter()
+    peer.recommend(users, seen, N=10)
+    theirs = time.perf_counter() - start
+
+    with generated.installed(shop, options) as installation:
+        start = time.perf_counter()
+        installation.run("export", "recommendations", "--domain", TARGET, "--out", "lists.parquet")
+        whole = time.perf_counter() - start
+    rows = [
+        {"work": "crossrec, from histories", "users/s": len(users) / ours},
+        {"work": f"implicit, from user vectors of width {peer.item_factors.shape[1]}", "users/s": len(users) / theirs},
+        {"work": "the whole command, from Postgres to Parquet", "users/s": len(shop.dataset.histories) / whole},
+    ]
+    return rows, {"ratio": theirs / ours}

@@ -1,0 +1,88 @@
+"""Generated shops of any size, as files, as trained models and as running services."""
+
+import os
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+import duckdb
+import numpy as np
+
+from crossrec.checkpoint.format import Checkpoint, read_checkpoint, write_checkpoint
+from crossrec.dataset import Dataset
+from crossrec.event_types import DEFAULT_EVENT_TYPES
+from crossrec.files.offline import read_dataset
+from crossrec_app.demo.generator import DOMAINS, THEMES, TYPES, generate
+from tests.support import postgres
+from tests.support.processes import Installation
+from tests.support.shops import train_on
+
+TARGET = DOMAINS[0]
+
+
+@contextmanager
+def empty_postgres():
+    """With Postgres's default settings, so every commit is flushed to disk."""
+    with ExitStack() as stack:
+        server = os.environ.get("CROSSREC_TEST_DATABASE_URL") or stack.enter_context(postgres.Cluster(durable=True)).url
+        yield stack.enter_context(postgres.empty_database(server))
+
+
+def write_events(shop, path):
+    """In order of time, as a log is."""
+    columns = {name: getattr(shop, name) for name in ("users", "domains", "items", "types", "ratings", "ages")}
+    duck = duckdb.connect()
+    duck.register("shop", columns)
+    duck.sql(f"""
+        SELECT 'user-' || users AS user_id, {list(DOMAINS)}[domains + 1] AS domain, 'item-' || items AS item_id,
+               {list(TYPES)}[types + 1] AS type, nullif(ratings, 'nan') AS rating,
+               1750000000 - ages // 1000000 AS timestamp
+        FROM shop ORDER BY ages DESC
+    """).to_csv(str(path))
+    return path
+
+
+@dataclass(frozen=True)
+class TrainedShop:
+    size: int
+    events: object
+    folder: object
+    dataset: Dataset
+    checkpoint: Checkpoint
+
+
+def trained_shop(options):
+    """Two domains of 50,000 items, or one of any other size. Every item has an event, so the model holds them all."""
+    size = options.size or 50_000
+    domains, users = (2, 50_000) if size == 50_000 else (1, size // 8)
+    shop = generate(users, size, max(16 * users, 3 * size * domains), domains=domains)
+    first = np.random.default_rng(0).choice(len(shop.items), size * domains, replace=False)
+    # Handing them out in the order of what these events had picked keeps each near its user's taste.
+    first = first[np.lexsort((shop.items[first], shop.domains[first]))]
+    shop.domains[first], shop.items[first] = np.divmod(np.arange(len(first)), size)
+    events, folder = write_events(shop, options.scratch / "events.csv"), options.cache / f"model-{size}"
+    dataset = read_dataset([events], DEFAULT_EVENT_TYPES)
+    if not folder.exists():
+        # Above the usual size, the rating model would only add to the wait.
+        unrated = replace(dataset.histories, ratings=np.full_like(dataset.histories.ratings, np.nan))
+        write_checkpoint(
+            train_on(dataset if size <= 50_000 else replace(dataset, histories=unrated)).checkpoint, folder
+        )
+    return TrainedShop(size, events, folder, dataset, read_checkpoint(folder))
+
+
+@contextmanager
+def installed(shop, options):
+    """On Postgres, with a title and a category for every item."""
+    items = options.scratch / "items.csv"
+    duckdb.sql(f"""
+        SELECT domain, 'item-' || n AS item_id, 'The title of item ' || n AS title,
+               'theme-' || n * {THEMES} // {shop.size} AS category
+        FROM range({shop.size}) AS items(n), unnest({shop.dataset.items.domains}) AS domains(domain)
+    """).to_csv(str(items))
+    with empty_postgres() as url:
+        installation = Installation(options.scratch / "home", url)
+        installation.run("import", "events", shop.events)
+        installation.run("import", "items", items)
+        installation.run("models", "add", shop.folder)
+        postgres.settle(url)
+        yield installation

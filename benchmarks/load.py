@@ -1,0 +1,68 @@
+"""Starts the hand-built service, and loads a service on loopback with wrk."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.postgres import free_port
+from tests.support.processes import API_KEY, answers, http_client, wait_for
+
+SCRIPT = """
+local threads = 0
+function setup(thread) threads = threads + 1; thread:set("id", threads) end
+function init() math.randomseed(id + %(seed)d) end
+function request()
+  return wrk.format("GET", "/v1/recommendations?domain=%(domain)s&user_id=user-" .. math.random(0, %(users)d - 1))
+end
+function done(summary, latency)
+  local e = summary.errors
+  print(string.format('{"requests/s": %%f, "p50 ms": %%f, "p99 ms": %%f, "errors": %%d}',
+    summary.requests / summary.duration * 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3,
+    e.connect + e.read + e.write + e.status + e.timeout))
+end
+"""
+
+
+@contextmanager
+def peer_service(installation, workers):
+    port, root = free_port(), Path(__file__).parents[1]
+    arguments = (
+        "--factory",
+        "benchmarks.peer_service:create_app",
+        "--app-dir",
+        root,
+        "--port",
+        port,
+        "--workers",
+        workers,
+    )
+    with (
+        installation.started("-m", "uvicorn", *arguments, "--no-access-log", program=sys.executable),
+        http_client(port) as http,
+    ):
+        wait_for(lambda: answers(f"{http.base_url}/readyz"))
+        yield http
+
+
+def wrk(http, folder, domain, users, seconds, seed=0):
+    script = folder / "requests.lua"
+    script.write_text(SCRIPT % {"domain": domain, "users": users, "seed": seed})
+    command = [
+        "wrk",
+        "-t1",
+        "-c16",
+        f"-d{seconds}s",
+        "--timeout",
+        "20s",
+        "-s",
+        script,
+        "-H",
+        f"Authorization: Bearer {API_KEY}",
+        str(http.base_url),
+    ]
+    figures = json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1])
+    if figures.pop("errors"):
+        raise SystemExit("some requests failed")
+    return figures
