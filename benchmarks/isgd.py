@@ -74,7 +74,13 @@ def run(options):
     passing = [(np.inf, IsgdSettings())]
     for width, epochs, penalty, rounds in product((16, 32), (4, 6, 9, 14), (0.04, 0.06, 0.12), (1, 2)):
         settings = replace(
-            IsgdSettings(), width=width, epochs=epochs, penalty=penalty, prior_rounds=rounds, initial_spread=0.05
+            IsgdSettings(),
+            width=width,
+            epochs=epochs,
+            penalty=penalty,
+            prior_rounds=rounds,
+            initial_spread=0.05,
+            audience_width=0,
         )
         model, seconds = our_fit(split.train, settings)
         # With a margin, since validation and test rows differ by chance.

@@ -1,13 +1,19 @@
 """The rules for single values, wherever they come from."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
 
 from crossrec import clock, limits
 
 NO_NUL = r"^[^\x00]*$"  # Postgres cannot store one
+
+
+def cause_of(error: Mapping[str, Any]) -> str:
+    """One of pydantic's errors in words, without the value."""
+    return "it holds a NUL character" if error.get("ctx", {}).get("pattern") == NO_NUL else str(error["msg"])
 
 
 def _digits(value: object) -> object:

@@ -25,14 +25,14 @@ HEADER, ROWS = "user_id,item_id,rating,timestamp\n", f"007,é1,4.5,{T1}\nNA,7,2,
 CLEAN = HEADER + ROWS
 
 
-def read(content, columns="user_id, item_id, rating, occurred_at / 1e6", **options):
+def read(content, fields="user_id, item_id, rating, occurred_at / 1e6", **options):
     path = Path("events [*].txt")
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     with open_workspace() as workspace:
         staging = stage_events(workspace, [path], ReadOptions(**{"domain": "books"} | options))
         settle_scales(staging, {}, None)
         staging.refuse_bad_rows()
-        return workspace.rows(f"SELECT {columns} FROM staged ORDER BY record")
+        return workspace.rows(f"SELECT {fields} FROM staged ORDER BY record")
 
 
 def with_times(first, second):
@@ -167,6 +167,7 @@ REFUSED = {
     "off every scale": (CLEAN + "u,i,-1,1\n", {}, "line 4: the rating -1 is outside"),
     "no item": (CLEAN + "u,,1,1\n", {}, "line 4: item_id is empty"),
     "an unquoted comma": (CLEAN + "u,i,4,5,1\n", {}, "line 4: the row has more than 4 fields"),
+    "a footer": (CLEAN + "2 rows\n", {}, "line 4: the row has no delimiter"),
     "a long id": (CLEAN + "u" * 257 + ",i,1,1\n", {}, "line 4: user_id is longer"),
     "NUL": (CLEAN + "u\0v,i,1,1\n", {}, "line 4: user_id holds a NUL"),
     "an open quote": (CLEAN + '"u,i,1,1\nv,j,1,1\n', {}, "(?i)line:? 4"),

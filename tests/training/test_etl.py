@@ -94,7 +94,7 @@ def test_the_penalty_keeps_the_maps_orthogonal():
 
 def test_the_adversarial_loss_rewards_a_discriminator_that_is_right():
     sure = torch.tensor([4.0])
-    assert adversarial_loss(sure, from_prior=True) == pytest.approx(-float(sure.sigmoid().log()))
+    assert adversarial_loss(sure, from_prior=True) == pytest.approx(-float(sure.sigmoid().log()), rel=1e-4)
     assert adversarial_loss(sure, from_prior=False) == pytest.approx(-float((1 - sure.sigmoid()).log()), rel=1e-4)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic
 
 import numpy as np
@@ -18,7 +19,7 @@ from crossrec_training.progress import Progress
 from crossrec_training.run import Run
 from crossrec_training.search import Axis, Settings, Trial
 
-ETL, ALS = "etl", "als"
+ETL, ALS, BROAD_ALS = "etl", "als", "broad_als"
 Judge = Callable[[Member], float]  # a member's quality on validation
 
 _CHECK_EVERY, _PATIENCE = 5, 20  # epochs
@@ -58,7 +59,7 @@ def families(run: Run) -> dict[str, Family[Any]]:
         Axis("balance", 2.5, 0.005, 1.5),
         Axis("item_damping", 0.2, -0.1, 0.7),
     )
-    etl = Family(PAPER_RECIPE if paper else EtlSettings(), () if paper else etl_axes, 8, 0.6, fit_etl, attempt_etl)
+    etl = Family(PAPER_RECIPE if paper else EtlSettings(), () if paper else etl_axes, 8, 0.58, fit_etl, attempt_etl)
     if run.options.ranker == "etl":
         return {ETL: replace(etl, trials=12, time_share=0.9)}
     als_axes = (Axis("shrinkage", 1.2, 0.05, 1.5), Axis("balance", 2, 0.002, 1), Axis("item_damping", 0.2, -0.1, 0.7))
@@ -67,8 +68,11 @@ def families(run: Run) -> dict[str, Family[Any]]:
         Axis("count", 2, 12, 200),
         Axis("source_damping", 0.3, 0, 1),
     )
+    als = partial(fit_als, seed=seed)
     return {
-        ALS: _in_one_go(AlsSettings(), als_axes, 7, 0.3, lambda likes, settings: fit_als(likes, settings, seed)),
+        ALS: _in_one_go(AlsSettings(), als_axes, 7, 0.3, als),
+        # Only broad tastes carry over to a domain that is new to a user, and a narrow model keeps to those.
+        BROAD_ALS: _in_one_go(AlsSettings(width=32, shrinkage=0.8), (), 1, 0.02, als),
         ETL: etl,
         NEIGHBORS: _in_one_go(NeighborSettings(), neighbor_axes, 7, 0.1, fit_neighbors),
     }

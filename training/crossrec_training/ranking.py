@@ -12,7 +12,7 @@ from crossrec.scoring.ranker import NEIGHBORS, POPULARITY, Group, Ranker
 from crossrec_training.als import AlsSettings
 from crossrec_training.blending import Mix, blend, is_informative
 from crossrec_training.likes import Likes
-from crossrec_training.members import ALS, ETL, families
+from crossrec_training.members import ALS, BROAD_ALS, ETL, families
 from crossrec_training.panels import Member, Panel, Signal, add_signal
 from crossrec_training.plans import Plan, alone, fit_popularity, make_ranker
 from crossrec_training.progress import Progress
@@ -54,7 +54,7 @@ def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
     progress = progress.part(0.85, 1, "blending")
     recency = choose_recency(run.dataset, settings.get(ALS, AlsSettings()), run.options.seed)
     members[POPULARITY] = fit_popularity(split.train, starts, recency.trend_half_life)
-    joined = [name for name in members if name != POPULARITY or run.options.ranker == "blend"]
+    joined = [name for name in members if name != BROAD_ALS and (name != POPULARITY or run.options.ranker == "blend")]
     mixes, mixes_alone = {}, {}
     for domain in (with_likes := _domains_with_likes(likes)):
         part = progress.part(domain / len(starts), (domain + 1) / len(starts))
@@ -73,7 +73,7 @@ def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
                 if quality_alone > quality:
                     mixes[warm] = mixes_alone[warm]
         if cold in panels:
-            mix = blend(panels[cold], _signals(panels[cold], members, joined)).mix
+            mix = _cold_mix(panels[cold], members, joined)
             if mix and is_informative(panels[cold], members, mix):
                 mixes[cold] = mix
         elif _shared_users(run.dataset.histories, starts, domain) >= _FEWEST_SHARED_USERS:
@@ -151,6 +151,17 @@ def _fit(
             likes, settings[family], progress.part(n / len(names), (n + 1) / len(names))
         )
     return members
+
+
+def _cold_mix(panel: Panel, members: Mapping[str, Member], names: list[str]) -> Mix:
+    """Few users are held out for this group, and the mean of two blends is steadier than either."""
+    line_ups = [names, [BROAD_ALS if name == ETL else name for name in names]] if BROAD_ALS in members else [names]
+    signals = _signals(panel, members, list({name for line_up in line_ups for name in line_up}))
+    mean: Mix = {}
+    for line_up in line_ups:
+        for name, pair in blend(panel, {name: signals[name] for name in line_up}).mix.items():
+            mean[name] = mean.get(name, 0) + pair / len(line_ups)
+    return mean
 
 
 def _untuned_mix(members: Mapping[str, Member], group: Group) -> Mix:

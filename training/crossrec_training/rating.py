@@ -18,17 +18,20 @@ from crossrec_training.statistics import estimate
 
 ISGD = "isgd"
 _AXES = (
-    Axis("penalty", 1.35, 0.01, 2),
+    Axis("penalty", 1.4, 0.01, 2),
+    Axis("audience_penalty", 2, 0.2, 200),
     Axis("rate", 1.6, 0.01, 0.5),
-    Axis("user_penalty_growth", 0.25, 0, 1),
+    Axis("initial_spread", 3, 0.002, 0.2),
+    Axis("item_bias_penalty", 1.7, 1, 50),
     Axis("item_prior_penalty", 3, 0.03, 100),
     Axis("user_prior_penalty", 3, 0.03, 100),
+    Axis("slope_penalty", 3, 0.5, 300),
+    Axis("user_penalty_growth", 0.25, 0, 1),
     Axis("item_penalty_growth", 0.25, 0, 1),
-    Axis("initial_spread", 2.5, 0.002, 0.2),
-    Axis("bias_penalty", 1.7, 1, 50),
     Axis("fold_in_penalty", 1.4, 0.5, 5),
+    Axis("user_bias_penalty", 1.7, 1, 50),
 )
-_TRIALS, _TIME_SHARE = 24, 0.3
+_TRIALS, _TIME_SHARE = 26, 0.3
 _FEWEST_RATINGS = 50  # held out, for anything to be chosen on them
 
 

@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from crossrec.errors import CrossrecError
+from crossrec.fields import cause_of
 from crossrec.schemas import FieldError, Problem
 
 MEDIA_TYPE = "application/problem+json"
@@ -42,7 +43,9 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
         # The values are left out: they may be large, personal, or a NaN that JSON cannot hold.
-        errors = [FieldError(field=_field(cause["loc"]), cause=cause["msg"]) for cause in error.errors()[:_MOST_ERRORS]]
+        errors = [
+            FieldError(field=_field(cause["loc"]), cause=cause_of(cause)) for cause in error.errors()[:_MOST_ERRORS]
+        ]
         return problem(422, "; ".join(f"{error.field}: {error.cause}" for error in errors), errors)
 
 

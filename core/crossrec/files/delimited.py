@@ -15,6 +15,8 @@ from crossrec.files.workspace import Workspace, column, text
 
 _DELIMITERS = ("::", "\t", ";", ",", "|")
 _HEADER_WITHIN = 50  # rows
+_SPARE_CELLS = 4  # so that a row with stray delimiters is one bad row, and not the end of the reading
+_END = "\x1a"
 
 
 class _Header(NamedTuple):
@@ -39,12 +41,16 @@ def open_delimited(path: Path, columns: Columns) -> Table:
     delimiter = max(headers, key=lambda d: (len(headers[d].places), len(headers[d].names), d == ","))
     header = headers[delimiter]
     quote = "" if delimiter == "::" else '"'
-    width = max(len(header.names), *(len(cells) for _, cells, _ in samples[delimiter])) + 1
+    if quote:
+        # DuckDB silently drops everything after a quote that is never closed. A last quoted row makes that an error.
+        with path.open("a", encoding="utf-8") as file:
+            file.write(f'\n"{_END}"\n')
+    width = max(len(header.names), *(len(cells) for _, cells, _ in samples[delimiter])) + _SPARE_CELLS
     cells = [f"c{n}" for n in range(width)]
     source = f"""read_csv(
         {text(path)}, columns = {dict.fromkeys(cells, "VARCHAR")}, delim = {text(delimiter)}, quote = '{quote}',
         escape = '{quote}', header = false, auto_detect = false, null_padding = true, parallel = false,
-        max_line_size = {limits.ROW_BYTES}
+        nullstr = '{_END}{_END}', max_line_size = {limits.ROW_BYTES}
     )"""
 
     def locate(records: Iterable[int]) -> Iterator[tuple[str, str]]:
@@ -134,6 +140,8 @@ def _select(source: str, cells: list[str], header: _Header, columns: Columns) ->
     }
     selected = ", ".join(f"{sql} AS {column(field)}" for field, sql in fields.items())
     width = max(n for n, name in enumerate(header.names) if name.strip()) + 1
+    # A sheet's empty cells are NULL, but in text only those that a row lacks are.
+    unsplit = f"trim(c0) NOT IN ('', '{_END}')" if cells[0] == "c0" else "false"
     surplus = " OR ".join([f"trim({cell}) <> ''" for cell in cells[width:]] or ["false"])
     repeats_header = " AND ".join(
         f"{field} = {text(header.names[header.places[field][0]].strip())}" for field in columns.layout.required
@@ -141,10 +149,11 @@ def _select(source: str, cells: list[str], header: _Header, columns: Columns) ->
     return f"""
         SELECT * FROM (
             SELECT row_number() OVER () AS record, {selected},
-                   CASE WHEN {surplus} THEN 'the row has more than {width} fields' END AS malformed
+                   CASE WHEN {surplus} THEN 'the row has more than {width} fields'
+                        WHEN {cells[min(width, 2) - 1]} IS NULL AND {unsplit} THEN 'the row has no delimiter' END AS malformed
             FROM {source}
         )
-        WHERE record > {header.rows} AND coalesce({", ".join(map(column, fields))}, malformed) IS NOT NULL
+        WHERE record > {header.rows} AND concat({", ".join(map(column, fields))}, malformed) NOT IN ('', '{_END}')
             AND ({repeats_header}) IS NOT TRUE
     """
 

@@ -50,7 +50,8 @@ def reading(path: Path) -> Iterator[None]:
             f"{name_of(path)} cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from None
     except (duckdb.InvalidInputException, duckdb.IOException) as error:
-        cause = str(error).partition("\nPossible")[0].partition("\n\n")[0].replace("\n", "; ")[:500]
+        lines = str(error).partition("\nPossible")[0].partition("\n\n")[0].split("\n")
+        cause = "; ".join(line[:200] for line in dict.fromkeys((*lines[:2], lines[-1])))
         raise InvalidInputError(f"{name_of(path)} cannot be read: {cause}") from None
 
 

@@ -53,7 +53,7 @@ class Histories:
         return self.where(keep)
 
     def faded(self, half_life: float) -> Self:
-        """Weakens each like by its age at the time of the user's latest row, to a quarter at the least."""
+        """Weakens each like by its age at the time of the user's latest row, to a tenth at the least."""
         return replace(self, weights=_fade(self.starts, self.weights, self.times, half_life))
 
     def _take(self, rows: Ints, starts: Ints) -> Self:
@@ -109,5 +109,5 @@ def _fade(starts: Ints, weights: Floats, times: Ints, half_life: float) -> Float
             if times[row] > times[newest]:
                 newest = row
         for row in range(starts[user], starts[user + 1]):
-            faded[row] = weights[row] * (0.25 + 0.75 * 0.5 ** ((times[newest] - times[row]) / half_life))
+            faded[row] = weights[row] * (0.1 + 0.9 * 0.5 ** ((times[newest] - times[row]) / half_life))
     return faded

@@ -15,8 +15,9 @@ LONGEST_HISTORY = 5_000  # rows in each domain that shape a user
 class RatingModel:
     """A rating is `mean + spread · (item bias + user · features)`, with its domain's mean and spread (eq. 14).
 
-    An item's features are its factors, a constant for the user's bias, and a one-hot of its domain for the
-    user's offset there. Each column is divided by the root of its penalty, so that one ridge solve fits them all.
+    An item's features are its factors, a constant for the user's bias, a one-hot of its domain for the user's
+    offset there, and more about the item. Each column is divided by the root of its penalty, so that one ridge
+    solve fits them all.
     The solve starts from the SVD++ term: the sum of the `implicit` rows of the user's items, over √count.
     """
 
@@ -24,7 +25,7 @@ class RatingModel:
     means: Floats  # (domains,) NaN for a domain with no ratings
     spreads: Floats  # (domains,)
     biases: Floats  # (items,)
-    features: Floats  # (items, width + 1 + domains)
+    features: Floats  # (items, more than width + 1)
     implicit: Floats  # (items, width + 1)
     penalty_growth: float  # a user's penalty is (their number of ratings)^this
     transfer: Floats  # (domains,) how far the user counts in a domain that they have no history in, 0 to 1

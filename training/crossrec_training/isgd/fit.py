@@ -11,6 +11,7 @@ from torch import Tensor
 from crossrec.arrays import Floats, Ints
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.ratings import RatingModel, evidence
+from crossrec_training.isgd.audiences import audience_vectors
 from crossrec_training.isgd.cpu import CpuPass
 from crossrec_training.isgd.prior import ImplicitPrior
 from crossrec_training.sparse import Pattern
@@ -26,20 +27,27 @@ class IsgdSettings:
     penalty: float = 0.12  # on the factors, for the mean rating
     user_penalty_growth: float = 0.25  # a user's total penalty grows as (their number of ratings)^this
     item_penalty_growth: float = 0.5
-    bias_penalty: float = 6.0  # in total, for each user and item
+    user_bias_penalty: float = 5.0  # in total, for each user
+    item_bias_penalty: float = 5.0
     offset_penalty: float = 12.0  # on a user's offset in each domain
-    fold_in_penalty: float = 1.5  # at request time, relative to that in training
 
     user_prior_penalty: float = 3.0  # on the SVD++ tables
     item_prior_penalty: float = 1.0
     prior_rounds: int = 2  # after each epoch; 0 turns the SVD++ term off
+
+    # For the solve at request time, which also fits how far a user sides with well-rated items, with popular ones,
+    # and with those of each audience.
+    fold_in_penalty: float = 1.5  # on the factors, relative to that in training
+    slope_penalty: float = 8.0
+    audience_penalty: float = 4.0
+    audience_width: int = 64
 
 
 class IsgdTrainer:
     def __init__(
         self, histories: Histories, starts: Ints, settings: IsgdSettings, seed: int, device: torch.device
     ) -> None:
-        self._settings, self._starts = settings, starts
+        self._settings, self._starts, self._seed = settings, starts, seed
         known = evidence(histories)
         rated = known.where(~np.isnan(known.ratings))
         self._domain_of = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
@@ -58,16 +66,19 @@ class IsgdTrainer:
             factors = settings.initial_spread * torch.randn(len(counts), width, generator=generator)
             return torch.nn.functional.pad(factors, (0, extra_columns)).to(device)
 
-        def per_rating(pulls: Floats, counts: Ints) -> Tensor:
-            totals = np.column_stack(np.broadcast_arrays(pulls, settings.bias_penalty, settings.offset_penalty))
+        def per_rating(pulls: Floats, bias_penalty: float, counts: Ints) -> Tensor:
+            totals = np.column_stack(np.broadcast_arrays(pulls, bias_penalty, settings.offset_penalty))
             return torch.as_tensor(totals / np.maximum(counts, 1)[:, None], dtype=torch.float32, device=device)
 
         self._users, self._items = initial(user_counts, len(starts)), initial(self._item_counts, 1)
-        self._penalties = [per_rating(user_pulls, user_counts), per_rating(item_pulls, self._item_counts)]
+        self._penalties = [
+            per_rating(user_pulls, settings.user_bias_penalty, user_counts),
+            per_rating(item_pulls, settings.item_bias_penalty, self._item_counts),
+        ]
         matrix = csr_matrix(
             (np.ones(len(known.items), bool), known.items, known.starts), shape=(len(known), starts[-1])
         )
-        by_user, by_item = Pattern.of(matrix, device), Pattern.of(matrix.T.tocsr(), device)
+        by_user, by_item = self._patterns = Pattern.of(matrix, device), Pattern.of(matrix.T.tocsr(), device)
         self._user_prior, self._item_prior = (
             ImplicitPrior(pattern, transposed, torch.as_tensor(pulls, device=device), penalty, width + 1)
             for pattern, transposed, pulls, penalty in (
@@ -90,11 +101,18 @@ class IsgdTrainer:
         items = np.where(
             self._item_counts[:, None] > 0, self._items.cpu().numpy(), self._item_prior.priors.cpu().numpy()
         )
-        penalties = [self._user_penalty * settings.fold_in_penalty, settings.bias_penalty, settings.offset_penalty]
-        roots = np.sqrt(np.repeat(penalties, [width, 1, domains]), dtype=np.float32)
-        features = np.hstack(
-            [items[:, :width], np.ones((len(items), 1), np.float32), np.eye(domains, dtype=np.float32)[self._domain_of]]
-        )
+        counts = self._patterns[1].lengths.cpu().numpy()
+        fame = np.log1p(counts) - np.average(np.log1p(counts), weights=counts)
+        audiences = audience_vectors(*self._patterns, settings.audience_width, self._seed).cpu().numpy()
+        blocks = [
+            (items[:, :width], self._user_penalty * settings.fold_in_penalty),
+            (np.ones((len(items), 1)), settings.user_bias_penalty),
+            (np.eye(domains, dtype=np.float32)[self._domain_of], settings.offset_penalty),
+            (np.column_stack([items[:, width], fame / 3]), settings.slope_penalty),
+            (audiences, settings.audience_penalty),
+        ]
+        roots = np.concatenate([np.full(block.shape[1], penalty**0.5, np.float32) for block, penalty in blocks])
+        features = np.hstack([block for block, _ in blocks], dtype=np.float32)
         return RatingModel(
             starts=self._starts,
             means=self._means,
