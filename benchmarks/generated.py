@@ -2,16 +2,23 @@
 
 import os
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import duckdb
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from crossrec.checkpoint.format import Checkpoint, read_checkpoint, write_checkpoint
+from crossrec.checkpoint.format import Checkpoint, Provenance, read_checkpoint, write_checkpoint
 from crossrec.dataset import Dataset
 from crossrec.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
+from crossrec.scoring.model import Model
 from crossrec_app.demo.generator import DOMAINS, THEMES, TYPES, generate
+from crossrec_training.options import Options
+from crossrec_training.plans import count_likes
+from crossrec_training.progress import Progress
+from crossrec_training.ranking import tune_ranking
+from crossrec_training.run import Run
 from tests.support import postgres
 from tests.support.processes import Installation
 from tests.support.shops import train_on
@@ -62,12 +69,16 @@ def trained_shop(options):
     events, folder = write_events(shop, options.scratch / "events.csv"), options.cache / f"model-{size}"
     dataset = read_dataset([events], DEFAULT_EVENT_TYPES)
     if not folder.exists():
-        # Above the usual size, the rating model would only add to the wait.
-        unrated = replace(dataset.histories, ratings=np.full_like(dataset.histories.ratings, np.nan))
-        write_checkpoint(
-            train_on(dataset if size <= 50_000 else replace(dataset, histories=unrated)).checkpoint, folder
-        )
+        write_checkpoint(train_on(dataset).checkpoint if size == 50_000 else candidate_only(dataset), folder)
     return TrainedShop(size, events, folder, dataset, read_checkpoint(folder))
+
+
+def candidate_only(dataset):
+    """The default blend without the refit and the rating model, which would only add to the wait."""
+    with threadpool_limits(1, "blas"):
+        candidate = tune_ranking(Run(dataset, Options(budget=0)), Progress())
+    likes, rankers = count_likes(dataset.histories, len(dataset.items)), {TARGET: candidate.ranker(candidate.plan, 0)}
+    return Checkpoint(Provenance("candidate", 0, 0, {}, {}), Model(dataset.items, dataset.scales, likes, rankers, None))
 
 
 @contextmanager

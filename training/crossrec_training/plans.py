@@ -1,7 +1,8 @@
 """A plan is every choice that validation made about ranking. With fitted members, it gives the rankers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,14 +10,16 @@ from crossrec.arrays import Floats, Ints
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.members import Popularity
 from crossrec.scoring.neighbors import Neighbors
-from crossrec.scoring.ranker import POPULARITY, Blend, Group, Ranker
-from crossrec.scoring.scan import ScanIndex
+from crossrec.scoring.ranker import POPULARITY, Blend, Group, Ranker, hidden_positions
+from crossrec.scoring.scan import Filter, ScanIndex
 from crossrec_training.blending import Mix
 from crossrec_training.panels import Member
 from crossrec_training.splits import Segment
 
 POPULAR: Mix = {POPULARITY: np.array([1, 0], np.float32)}
-_SAMPLED_USERS = 2_000
+_SAMPLED_USERS, _CALIBRATION_USERS = 2_000, 150
+_SMALL_CATALOG = 5_000  # quick enough to scan with no slack
+_SLACKS, _RECALL = (0.25, 0.32, 0.4, 0.5, 0.63, 0.8), 0.997
 
 
 @dataclass(frozen=True)
@@ -73,4 +76,20 @@ def make_ranker(plan: Plan, members: Mapping[str, Member], histories: Histories,
     elsewhere = likes.of_users(np.arange(0, len(likes), 4))
     elsewhere = elsewhere.where((elsewhere.items < blend.target.start) | (elsewhere.items >= blend.target.stop))
     queries = np.concatenate([blend.queries(sample, blend.groups(sample)).vectors for sample in (likes, elsewhere)])
-    return Ranker(blend, ScanIndex.build(blend.vectors, blend.size, queries))
+    ranker = Ranker(blend, ScanIndex.build(blend.vectors, blend.size, queries))
+    return calibrated(ranker, [likes, elsewhere]) if blend.size > _SMALL_CATALOG else ranker
+
+
+def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
+    """With a notch more slack than the least at which each sample of users still gets its exact top 10."""
+    blend, trials = ranker.blend, []
+    for sample in samples:
+        likes = sample.of_users(np.arange(0, len(sample), len(sample) // _CALIBRATION_USERS + 1))
+        allowed = Filter(np.zeros(blend.size, np.int32), np.array([True]), *hidden_positions(likes, blend.target))
+        queries = blend.queries(likes, blend.groups(likes))
+        trials.append((queries, allowed, ranker.top(queries, allowed, 10)[1][:, -1:]))
+    for slack, with_margin in pairwise(_SLACKS):
+        hasty = Ranker(blend, replace(ranker.index, slack=slack))
+        if all(np.mean(hasty.top(queries, allowed, 10)[1] >= tenth) >= _RECALL for queries, allowed, tenth in trials):
+            return Ranker(blend, replace(ranker.index, slack=with_margin))
+    return ranker

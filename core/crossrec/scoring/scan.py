@@ -3,10 +3,14 @@
 The scan reads an int8 copy of a domain's item vectors, turned so that the first HEAD dimensions carry most of a
 typical score, and sorted from the longest vector to the shortest. An item is dropped as soon as the length of its
 unread dimensions shows that it cannot reach the shortlist. The caller then scores the shortlist exactly.
+
+In hundreds of dimensions a vector never points straight along a query, so the bound is taken with a `slack` that
+training calibrates for each index.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,6 +50,7 @@ class ScanIndex:
     tails: Ints  # (items, width - HEAD)
     lengths: Floats  # (items,)
     tail_lengths: Floats  # (items,)
+    slack: float = 1.0  # the largest cosine that unread dimensions are expected to have with a query
 
     @classmethod
     def build(cls, vectors: Callable[[Ints], Floats], size: int, queries: Floats) -> Self:
@@ -61,17 +66,19 @@ class ScanIndex:
             steps[chunk] = np.maximum(np.abs(turned).max(axis=1) / 127, 1e-30)
             codes[chunk] = np.rint(turned / steps[chunk, None])
         order = np.argsort(-lengths, kind="stable").astype(np.int32)
+        heads, tails = codes[order, :HEAD], codes[order, HEAD:]
+        rows = np.argsort(order).astype(np.int32)
         return cls(
-            *(order, np.argsort(order).astype(np.int32), item_basis, query_basis, units, steps[order]),
-            *(np.ascontiguousarray(part[order]) for part in (codes[:, :HEAD], codes[:, HEAD:], lengths, tail_lengths)),
+            order, rows, item_basis, query_basis, units, steps[order], heads, tails, lengths[order], tail_lengths[order]
         )
 
     def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Filter, k: int) -> Ints:
         """(users, more than k) positions in no order, padded with NOTHING, that hold each user's best k."""
         return _scan(
             *(self.order, self.rows, self.query_basis, self.units, self.steps),
-            *(self.heads, self.tails, self.lengths, self.tail_lengths),
-            *(vectors, *sparse, *allowed, k + 6 + k // 8),
+            *(self.heads, self.tails, self.lengths, self.tail_lengths, np.float32(self.slack)),
+            *(vectors, sparse.starts, sparse.positions, sparse.values),
+            *(allowed.kind_at, allowed.admitted, allowed.blocked_starts, allowed.blocked, k + 6 + k // 8),
         )
 
 
@@ -89,7 +96,9 @@ def _bases(items: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
     units = np.sqrt(energies + 0.1 * energies.mean() + 1e-30)
     parts = (axes * np.sqrt(variances)) @ turn, ((axes / np.sqrt(variances)) @ turn).T, units
     item_basis, query_basis, units = (np.ascontiguousarray(part, np.float32) for part in parts)
-    return item_basis, query_basis, units
+    # Zeros fill the width up to whole SIMD registers.
+    room, none = (0, -len(units) % HEAD), (0, 0)
+    return np.pad(item_basis, (none, room)), np.pad(query_basis, (room, none)), np.pad(units, room, constant_values=1)
 
 
 @kernel
@@ -103,6 +112,7 @@ def _scan(
     tails: Ints,
     lengths: Floats,
     tail_lengths: Floats,
+    slack: np.float32,
     vectors: Floats,
     sparse_starts: Ints,
     sparse_positions: Ints,
@@ -114,38 +124,63 @@ def _scan(
     count: int,
 ) -> Ints:
     found = np.full((len(vectors), count), NOTHING, np.int64)
-    extra = np.empty(len(order), np.float32)
+    extra, codes = np.zeros(len(order), np.float32), np.empty(len(units), np.int16)
     for user in range(len(vectors)):
-        extra[:] = 0
-        for n in range(sparse_starts[user], sparse_starts[user + 1]):
-            extra[rows[sparse_positions[n]]] += sparse_values[n]
+        touched = sparse_positions[sparse_starts[user] : sparse_starts[user + 1]]
+        for n in range(len(touched)):
+            extra[rows[touched[n]]] += sparse_values[sparse_starts[user] + n]
         for n in range(blocked_starts[user], blocked_starts[user + 1]):
             if 0 <= blocked[n] < len(rows):
                 extra[rows[blocked[n]]] = -np.inf
+
         query = np.zeros(len(units), np.float32)
         add_product(query, query_basis, vectors[user])
-        head, tail = query[:HEAD], query[HEAD:]
-        length, tail_length = np.sqrt(dot(query, query)), np.sqrt(dot(tail, tail))
-        for at in range(len(query)):
-            query[at] *= units[at]
+        reach, tail_reach = slack * np.sqrt(dot(query, query)), slack * np.sqrt(dot(query[HEAD:], query[HEAD:]))
+        head, tail = codes[:HEAD], codes[HEAD:]
+        head_step, tail_step = _encode(query[:HEAD], units[:HEAD], head), _encode(query[HEAD:], units[HEAD:], tail)
+
+        # The items with a sparse term go first. They raise the bar early, and the rest can then end at a length.
         best = np.full(count, -np.inf, np.float32)
-        for row in range(len(order)):
-            if extra[row] + length * lengths[row] <= best[0] or not admitted[kind_at[order[row]]]:
+        for n in range(len(touched) + len(order)):
+            row = np.int64(rows[touched[n]]) if n < len(touched) else n - len(touched)
+            score = extra[row]
+            if n < len(touched):
+                extra[row] = -np.inf
+            elif reach * lengths[row] <= best[0]:
+                break
+            if score == -np.inf:
                 continue
-            score = extra[row] + steps[row] * _dot_codes(head, heads[row])
-            if score + tail_length * tail_lengths[row] > best[0]:
-                score += steps[row] * _dot_codes(tail, tails[row])
+            score += steps[row] * head_step * _dot_codes(head, heads, row)
+            if score + tail_reach * tail_lengths[row] > best[0] and admitted[kind_at[order[row]]]:
+                score += steps[row] * tail_step * _dot_codes(tail, tails, row)
                 if score > best[0]:
                     replace_least(best, found[user], score, order[row])
+
+        for position in touched:
+            extra[rows[position]] = 0
+        for n in range(blocked_starts[user], blocked_starts[user + 1]):
+            if 0 <= blocked[n] < len(rows):
+                extra[rows[blocked[n]]] = 0
     return found
 
 
 @kernel
-def _dot_codes(query: Floats, codes: Ints) -> np.float32:
-    total = np.float32(0)
+def _encode(query: Floats, units: Floats, codes: Ints) -> np.float32:
+    """Rounds a part of a query to 12 bits, so that its products are sums of integers. Returns the size of a step."""
+    step = np.float32(1e-30)
     for at in range(len(query)):
-        total += query[at] * np.float32(codes[at])
-    return total
+        step = max(step, abs(query[at] * units[at]) / np.float32(2047))
+    for at in range(len(query)):
+        codes[at] = np.rint(query[at] * units[at] / step)
+    return step
+
+
+@partial(kernel, inline=True)
+def _dot_codes(query: Ints, codes: Ints, row: int) -> np.float32:
+    total = np.int32(0)
+    for at in range(len(query)):
+        total = np.int32(total + np.int32(query[at]) * np.int32(codes[row, at]))
+    return np.float32(total)
 
 
 @kernel
