@@ -62,7 +62,7 @@ class Service:
         self._changes = Changes(0, 0, 0, 0)
         self._own_writes = 0
         self._summaries: dict[str, Summary[Any]] = {}
-        self._loading = threading.Lock()
+        self._following, self._loading = threading.Lock(), threading.Lock()
         self._failed_load: tuple[list[str], float] = ([], 0)
 
     def scale(self, domain: str, field: str = "domain") -> RatingScale | None:
@@ -93,11 +93,13 @@ class Service:
     def note_write(self) -> None:
         self._own_writes += 1
 
-    def follow_data(self) -> None:
-        with self.database.read() as connection:
+    def follow_data(self, successor: Live | None = None) -> None:
+        """Catches up with the domains and the catalog. A `successor` catches up too, and then becomes live."""
+        with self.database.read() as connection, self._following:
             changes, self.scales = read_changes(connection), domains.read_domains(connection)
-        self.live.shelves.catch_up(changes.catalog_revision, changes.catalog_reset)
-        self._changes = changes
+            live = successor or self.live
+            live.shelves.catch_up(connection, changes)
+            self.live, self._changes = live, changes
 
     def follow_model(self) -> None:
         """Switches to the live version. If that cannot be loaded, it serves the one before."""
@@ -142,6 +144,5 @@ class Service:
         live = Live(checkpoint.provenance, checkpoint.model, Shelves(self.database, checkpoint.model))
         if self._warm_up:
             self._warm_up(self, live)
-        self.live = live
-        self.follow_data()
+        self.follow_data(live)
         _log.info("serving model version %s", version)

@@ -14,7 +14,7 @@ from crossrec.scoring.linear import solve_ridge
 from crossrec_training.isgd import cpu
 from crossrec_training.isgd.fit import IsgdSettings, IsgdTrainer
 from crossrec_training.isgd.prior import ImplicitPrior
-from crossrec_training.isgd.step import implicit_step
+from crossrec_training.isgd.step import take_steps
 from crossrec_training.sparse import Pattern
 
 CPU = torch.device("cpu")
@@ -22,7 +22,7 @@ WIDTH = 4
 
 
 @given(
-    seed=st.integers(0, 999), rate=st.sampled_from([0.01, 0.5, 50]), step=st.sampled_from([implicit_step, cpu._step])
+    seed=st.integers(0, 999), rate=st.sampled_from([0.01, 0.5, 50]), step=st.sampled_from([take_steps, cpu._take_steps])
 )
 def test_the_implicit_step_solves_its_proximal_equation(seed, rate, step):
     """θ' = θ + γ (e' g − λ (θ' − prior)), where e' is the error at θ' of the prediction linearised at θ."""
@@ -37,7 +37,8 @@ def test_the_implicit_step_solves_its_proximal_equation(seed, rate, step):
     priors = np.concatenate([user_prior, [0, 0], item_prior])
     penalties = np.repeat([*user_penalties[:2], 0, user_penalties[2], *item_penalties[:2]], [WIDTH, 1, 1, 1, WIDTH, 1])
 
-    step(user, item, user_prior, item_prior, user_penalties, item_penalties, 1, np.float32(2), np.float32(rate))
+    tables = [row[None] for row in (user, item, user_prior, item_prior, user_penalties, item_penalties)]
+    step(0, 1, 1, np.float32(rate), *tables, np.int32([[0, 0, 1]]), np.float32([2]))
 
     after = np.concatenate([user, item])
     error = 2 - (prediction + gradient @ (after - before))

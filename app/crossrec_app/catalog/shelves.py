@@ -4,9 +4,11 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from sqlalchemy import Connection
+
 from crossrec.scoring.model import Model
 from crossrec.storage import items
-from crossrec.storage.changes import read_changes
+from crossrec.storage.changes import Changes, read_changes
 from crossrec.storage.database import Database
 from crossrec_app.catalog.shelf import Shelf
 
@@ -40,20 +42,18 @@ class Shelves:
                 self._likes[domain] = likes
         return self._shelves[domain]
 
-    def catch_up(self, revision: int, reset: int) -> None:
-        """Applies what changed up to `revision`. After a `reset`, which removed items, it starts afresh."""
-        if revision <= self._revision:
-            return
-        with self._lock, self._database.read() as connection:
-            if revision <= self._revision:
+    def catch_up(self, connection: Connection, changes: Changes) -> None:
+        """Applies what changed in the catalog. After a reset, which removed items, it starts afresh."""
+        with self._lock:
+            if changes.catalog_revision <= self._revision:
                 return
-            afresh = reset > self._revision
+            afresh = changes.catalog_reset > self._revision
             for domain, shelf in self._shelves.items():
                 groups = items.read_item_groups(connection, domain, 0 if afresh else self._revision)
                 self._shelves[domain] = (Shelf.of(domain, self._model) if afresh else shelf).with_items(groups)
             if afresh:
                 self._likes.clear()
-            self._revision = revision
+            self._revision = changes.catalog_revision
 
     def titles(self, shelf: Shelf, ids: Sequence[str]) -> list[str | None]:
         cache = shelf.titles

@@ -150,7 +150,8 @@ def _select(source: str, cells: list[str], header: _Header, columns: Columns) ->
         SELECT * FROM (
             SELECT row_number() OVER () AS record, {selected},
                    CASE WHEN {surplus} THEN 'the row has more than {width} fields'
-                        WHEN {cells[min(width, 2) - 1]} IS NULL AND {unsplit} THEN 'the row has no delimiter' END AS malformed
+                        WHEN {cells[min(width, 2) - 1]} IS NULL AND {unsplit} THEN 'the row has no delimiter'
+                   END AS malformed
             FROM {source}
         )
         WHERE record > {header.rows} AND concat({", ".join(map(column, fields))}, malformed) NOT IN ('', '{_END}')

@@ -40,12 +40,15 @@ def ensure_domains(
 def set_scale(connection: Connection, name: str, scale: RatingScale | None) -> None:
     """Declares a domain's scale, which must hold the ratings that are stored."""
     lock(connection, Lock.EVENTS)
-    if ensure_domains(connection, [name])[name] == scale:
-        return
-    extremes = select(func.min(events.c.rating), func.max(events.c.rating)).where(events.c.domain == name)
-    lowest, highest = connection.execute(extremes).one()
-    if lowest is not None and not (scale and lowest in scale and highest in scale):
-        raise ConflictError(f"domain {name!r} has ratings from {lowest:g} to {highest:g}, outside the scale {scale}")
+    old = ensure_domains(connection, [name])[name]
+    # Only a narrower scale can cut off ratings, and finding out reads the whole log.
+    if old and not (scale and old.low in scale and old.high in scale):
+        extremes = select(func.min(events.c.rating), func.max(events.c.rating)).where(events.c.domain == name)
+        lowest, highest = connection.execute(extremes).one()
+        if lowest is not None and not (scale and lowest in scale and highest in scale):
+            raise ConflictError(
+                f"domain {name!r} has ratings from {lowest:g} to {highest:g}, which its scale must hold"
+            )
     bounds = {"rating_low": scale and scale.low, "rating_high": scale and scale.high}
     connection.execute(update(domains).where(domains.c.name == name).values(bounds))
     count_removal(connection)

@@ -21,6 +21,7 @@ _UNDO_SLICE = 50_000  # of the log, in one transaction
 
 def begin_import(connection: Connection, kind: str, source: str, scales: Scales) -> int:
     """Adds the import's domains, with these scales where they are not None, and notes what that changed."""
+    lock(connection, Lock.EVENTS)
     before = read_domains(connection)
     ensure_domains(connection, scales, {name: scale for name, scale in scales.items() if scale})
     changes = {}

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from crossrec.arrays import Floats, Ints, kernel, offsets
 from crossrec.threads import CORES
-from crossrec_training.isgd.step import implicit_step
+from crossrec_training.isgd.step import take_steps
 
-_step = kernel(implicit_step, inline=True)
+_take_steps = kernel(take_steps)
 
 
 class CpuPass:
@@ -33,7 +33,7 @@ class CpuPass:
 
         def run_share(blocks: Iterator[int]) -> None:
             for block in blocks:
-                _run_block(self._starts[block], self._starts[block + 1], np.float32(rate), *arrays)
+                _take_steps(self._starts[block], self._starts[block + 1], 1, np.float32(rate), *arrays)
 
         with ThreadPoolExecutor(CORES) as pool:
             for shift in self._rng.permutation(side).tolist():
@@ -59,32 +59,3 @@ def _deal(
         keys[at, 0], keys[at, 1], keys[at, 2], values[at] = users[n], items[n], domains[n], ratings[n]
         ends[blocks[n]] += 1
     return keys, values
-
-
-@kernel
-def _run_block(
-    begin: int,
-    end: int,
-    rate: np.float32,
-    users: Floats,
-    items: Floats,
-    user_priors: Floats,
-    item_priors: Floats,
-    user_penalties: Floats,
-    item_penalties: Floats,
-    keys: Ints,
-    ratings: Floats,
-) -> None:
-    for n in range(begin, end):
-        u, i = keys[n, 0], keys[n, 1]
-        _step(
-            users[u],
-            items[i],
-            user_priors[u],
-            item_priors[i],
-            user_penalties[u],
-            item_penalties[i],
-            keys[n, 2],
-            ratings[n],
-            rate,
-        )

@@ -8,10 +8,10 @@ from numba import cuda
 from torch import Tensor
 
 from crossrec.arrays import Floats, Ints
-from crossrec_training.isgd.step import implicit_step
+from crossrec_training.isgd.step import take_steps
 
 _THREADS_PER_BLOCK = 32
-_step = cuda.jit(device=True, fastmath=True)(implicit_step)
+_take_steps = cuda.jit(device=True, fastmath=True)(take_steps)
 
 
 class CudaPass:
@@ -28,10 +28,11 @@ class CudaPass:
     def __call__(self, tables: list[Tensor], rate: float) -> None:
         # numba's simulator works on host arrays.
         arrays = [cuda.as_cuda_array(part) if part.is_cuda else part.numpy() for part in (*tables, *self._ratings)]
-        _run[self._blocks, _THREADS_PER_BLOCK](*arrays, np.float32(rate))
+        _run[self._blocks, _THREADS_PER_BLOCK](np.float32(rate), *arrays)
 
 
 def _run_share(
+    rate: np.float32,
     users: Any,
     items: Any,
     user_priors: Any,
@@ -40,21 +41,22 @@ def _run_share(
     item_penalties: Any,
     keys: Any,
     ratings: Any,
-    rate: np.float32,
 ) -> None:
-    for n in range(cuda.grid(1), len(ratings), cuda.gridsize(1)):
-        u, i = keys[n, 0], keys[n, 1]
-        _step(
-            users[u],
-            items[i],
-            user_priors[u],
-            item_priors[i],
-            user_penalties[u],
-            item_penalties[i],
-            keys[n, 2],
-            ratings[n],
-            rate,
-        )
+    first, stride = cuda.grid(1), cuda.gridsize(1)
+    _take_steps(
+        first,
+        len(ratings),
+        stride,
+        rate,
+        users,
+        items,
+        user_priors,
+        item_priors,
+        user_penalties,
+        item_penalties,
+        keys,
+        ratings,
+    )
 
 
 _run = cuda.jit(fastmath=True)(_run_share)
