@@ -29,10 +29,10 @@ from crossrec_app.releases import routes as releases
 from crossrec_app.service import Service
 from crossrec_app.stats import routes as stats
 from crossrec_app.users import routes as users
+from crossrec_app.web.backend import Backend
 from crossrec_app.web.guard import Guard, is_open
 from crossrec_app.web.observer import Observer
 from crossrec_app.web.problems import answer_errors_as_problems
-from crossrec_app.web.routing import Backend
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -62,11 +62,10 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("crossrec"),
         lifespan=lifespan,
         redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
     )
     # Routes are matched in order, so the busiest come first.
     for feature in (recommendations, events, predictions, catalog, users, releases, stats, health):
-        app.include_router(feature.router)
+        app.router.routes.extend(feature.router.routes)
     answer_errors_as_problems(app)
     app.add_middleware(Guard, keys, settings.max_concurrent_requests)
     app.add_middleware(Observer, metrics, settings.access_log)

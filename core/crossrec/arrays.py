@@ -14,14 +14,19 @@ Flags = NDArray[np.bool_]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def kernel(function: _Function, *, inline: bool = False) -> _Function:
+def kernel(function: _Function, *, inline: bool = False, nogil: bool = True) -> _Function:
     """Compiles a serial loop that releases the GIL. numba's own thread pool clashes with torch's, and with fork.
 
     Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
     """
     flags = {"reassoc", "contract", "nsz", "arcp"}
     options = {"fastmath": flags, "error_model": "numpy", "forceinline": inline}
-    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return cast(_Function, numba.njit(cache=True, nogil=nogil, **options)(function))
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """A kernel that keeps the GIL. For a request it runs for microseconds, and a change of thread would take longer."""
+    return kernel(function, nogil=False)
 
 
 def offsets(lengths: Ints | list[int]) -> Ints:

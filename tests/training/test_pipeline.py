@@ -193,12 +193,18 @@ def test_fitting_and_the_client_load_nothing_that_they_do_not_need():
 class TestTheGate:
     @pytest.fixture
     def older(self, checkpoint):
-        """A live version that all events are news to."""
-        return replace(checkpoint, provenance=replace(checkpoint.provenance, snapshot_at=0))
+        return replace(checkpoint, provenance=replace(checkpoint.provenance, snapshot_at=10**15))
 
     @pytest.fixture
     def more(self, tmp_path):
-        return dataset_of(checkerboard(600, seed=1), tmp_path)
+        """The live version's events, and as many again that arrived after its snapshot."""
+        old = [each | {"received_at": 10**9} for each in checkerboard()]
+        return dataset_of(
+            old + [each | {"user_id": "new" + each["user_id"]} for each in checkerboard(seed=1)], tmp_path
+        )
+
+    def test_events_that_were_imported_again_do_not_count_as_news_to_the_live_version(self, dataset, older):
+        assert train_on(dataset, older).refusal is None
 
     def test_a_retrain_as_good_as_the_live_version_passes(self, more, older):
         assert train_on(more, older).refusal is None

@@ -51,7 +51,7 @@ def against_ranking(candidate: RankingCandidate, refit: Model, live: Checkpoint 
         # The refit has seen these likes, so it should do at least as well.
         if loss := _ndcg_loss(rank_cases(refit.rankers[name], cases, items).ndcg, ours, cases.owners):
             yield f"in {name}, the refit disagrees with its candidate: {loss}"
-        if live and name in live.model.rankers and (fresh := _fresh(split, rows, live)).any():
+        if live and (fresh := _fresh(split, rows, name, live)).any():
             cases = Cases.of(split, rows[fresh])
             theirs = rank_cases(live.model.rankers[name], *as_seen_by(live.model, index, cases, items[fresh])).ndcg
             if loss := _ndcg_loss(ours[fresh], theirs, cases.owners):
@@ -70,7 +70,7 @@ def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint |
             yield f"in {name}, the refit disagrees with its candidate: {rise}"
         if live and live.model.ratings:
             items = index.numbers_in(live.model.items)[split.dataset.histories.items[rows]]
-            if (fresh := _fresh(split, rows, live) & (items >= 0)).any():
+            if (fresh := _fresh(split, rows, name, live) & (items >= 0)).any():
                 cases, _ = as_seen_by(live.model, index, Cases.of(split, rows[fresh]), items[:0])
                 theirs = rating_errors(
                     predict_cases(live.model.ratings, cases, items[fresh]), split.dataset, segment.domain, cases.rows
@@ -79,9 +79,17 @@ def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint |
                     yield f"in {name}, it predicts recent ratings worse than the live version: {rise}"
 
 
-def _fresh(split: Split, rows: Ints, live: Checkpoint) -> Flags:
-    """The held-out rows that the live version has not seen either."""
-    return split.dataset.arrivals[rows] > live.provenance.snapshot_at
+def _fresh(split: Split, rows: Ints, domain: str, live: Checkpoint) -> Flags:
+    """The held-out rows that the live version has not seen either.
+
+    If the likes that it was trained on have gone from the log, they may be among the later ones, as after an import
+    was undone and repeated. It would then be tested on its own training data, so no row counts.
+    """
+    dataset, ranker = split.dataset, live.model.rankers.get(domain)
+    span, histories = dataset.items.span(dataset.items.domain_numbers[domain]), dataset.histories
+    fresh = dataset.arrivals > live.provenance.snapshot_at
+    remaining = histories.weights[~fresh & (histories.items >= span.start) & (histories.items < span.stop)].sum()
+    return fresh[rows] & bool(ranker and remaining >= 0.9 * live.model.likes[ranker.blend.target].sum())
 
 
 def _ndcg_loss(ours: Floats, theirs: Floats, owners: Ints) -> str | None:

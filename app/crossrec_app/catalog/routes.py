@@ -9,7 +9,8 @@ from crossrec.scales import RatingScale
 from crossrec.schemas import Domain, Domains, Input, Item, ItemBatch, ItemPage, ItemsAccepted, Scale
 from crossrec.storage import domains, items
 from crossrec_app.service import Service
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("catalog")
 

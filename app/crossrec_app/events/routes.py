@@ -7,7 +7,8 @@ from crossrec import limits
 from crossrec.fields import Id
 from crossrec.schemas import EventBatch, EventPage, EventsAccepted, Input
 from crossrec_app.events.log import read_page, store_events
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("events")
 

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from crossrec.errors import UnavailableError
 from crossrec.storage.changes import read_changes
+from crossrec_app.web.backend import backend
 from crossrec_app.web.problems import documented
-from crossrec_app.web.routing import backend
 
 router = APIRouter(tags=["health"])
 

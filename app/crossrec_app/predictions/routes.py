@@ -4,7 +4,8 @@ from fastapi import Request
 
 from crossrec.schemas import PredictionRequest, Predictions
 from crossrec_app.predictions.ratings import predict
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("predictions")
 
@@ -12,4 +13,4 @@ router = keyed_router("predictions")
 @router.post("/predictions", response_model=Predictions)
 async def predict_ratings(request: Request, body: PredictionRequest) -> dict[str, Any]:
     """A rating for each item, in the order asked. Unknown users and items get an average."""
-    return await backend(request).read(predict, body)
+    return await backend(request).score(predict, body)

@@ -7,7 +7,8 @@ from crossrec.fields import Id
 from crossrec.schemas import Ranking, RecommendationOptions, RecommendationRequest, RerankRequest, SimilarRequest
 from crossrec_app.recommendations import rankings
 from crossrec_app.recommendations.rankings import Answer
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("recommendations")
 
@@ -41,7 +42,7 @@ async def similar_items(request: Request, query: Annotated[SimilarRequest, Query
 
 
 async def _rank(request: Request, rank: Callable[..., Answer], *arguments: Any) -> Answer:
-    answer = await backend(request).read(rank, *arguments)
+    answer = await backend(request).score(rank, *arguments)
     if not request.scope.get("rehearsal"):
         request.state.metrics.count_ranking(answer["strategy"])
     return answer

@@ -8,7 +8,8 @@ from crossrec.schemas import Job
 from crossrec.storage import jobs, versions
 from crossrec_app.releases.views import ModelVersion, with_datetimes
 from crossrec_app.service import Service
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("releases")
 

@@ -1,7 +1,8 @@
 from fastapi import Request
 
 from crossrec_app.stats.figures import Stats, read_stats
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("stats")
 

@@ -5,7 +5,8 @@ from fastapi import Query, Request
 from crossrec.fields import Id
 from crossrec.schemas import Merge, Merged
 from crossrec.storage import users
-from crossrec_app.web.routing import backend, keyed_router
+from crossrec_app.web.backend import backend
+from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("users")
 

@@ -6,6 +6,7 @@ import os
 import re
 import time
 
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crossrec.logs import timestamp
@@ -38,6 +39,8 @@ class Observer:
 
         try:
             await self._app(scope, receive, sending)
+        except ClientDisconnect:
+            status = 499  # nginx's number for a caller that hung up
         except Exception:
             _log.exception("a request failed", extra={"request_id": request_id})
             if not status:

@@ -42,6 +42,8 @@ def answer_errors_as_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
+        if (first := error.errors()[0])["type"] == "json_invalid":
+            return problem(400, f"the body is not valid JSON: {first['ctx']['error']}")
         # The values are left out: they may be large, personal, or a NaN that JSON cannot hold.
         errors = [
             FieldError(field=_field(cause["loc"]), cause=cause_of(cause)) for cause in error.errors()[:_MOST_ERRORS]

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from crossrec.arrays import Flags, Floats, Ints, kernel, offsets
+from crossrec.arrays import Flags, Floats, Ints, brief_kernel, offsets
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def summarize(
     return Histories(first.searchsorted(starts), items[first], strongest, hidden, latest, last_times), first
 
 
-@kernel
+@brief_kernel
 def _summarize(
     starts: Ints, items: Ints, weights: Floats, hides: Flags, ratings: Floats, middles: Floats, times: Ints
 ) -> tuple[Ints, Floats, Flags, Floats, Ints]:
@@ -100,7 +100,7 @@ def _summarize(
     return first[:row], strongest[:row], hidden[:row], latest[:row], last_times[:row]
 
 
-@kernel
+@brief_kernel
 def _fade(starts: Ints, weights: Floats, times: Ints, half_life: float) -> Floats:
     faded = np.empty(len(weights), np.float32)
     for user in range(len(starts) - 1):

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from crossrec.arrays import Ints, kernel, offsets
+from crossrec.arrays import Ints, brief_kernel, offsets
 
 UNKNOWN = -1
 
@@ -70,7 +70,7 @@ def _encode(ids: Sequence[str]) -> Ints:
     return np.frombuffer(bytearray("\0".join([*ids, ""]), "utf-8"), np.uint8)
 
 
-@kernel
+@brief_kernel
 def _probe(starts: Ints, text: Ints, text_starts: Ints, slots: Ints, domains: Ints, wanted: Ints, add: bool) -> Ints:
     """Looks up each id in `wanted`. With `add`, the n-th one is entered as item n."""
     found = np.empty(len(domains), np.int64)
@@ -98,7 +98,7 @@ def _probe(starts: Ints, text: Ints, text_starts: Ints, slots: Ints, domains: In
     return found
 
 
-@kernel
+@brief_kernel
 def _gather(text: Ints, text_starts: Ints, items: Ints) -> Ints:
     size = 0
     for item in items:

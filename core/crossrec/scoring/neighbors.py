@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossrec.arrays import Floats, Ints, kernel
+from crossrec.arrays import Floats, Ints, brief_kernel
 from crossrec.scoring.histories import Histories
 
 
@@ -40,7 +40,7 @@ class Neighbors:
         )
 
 
-@kernel
+@brief_kernel
 def _spread(
     row_starts: Ints,
     neighbors: Ints,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crossrec.arrays import Flags, Floats, Ints, kernel
+from crossrec.arrays import Flags, Floats, Ints, brief_kernel
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.linear import dot
 from crossrec.scoring.members import Embedding, rows_for
@@ -129,7 +129,7 @@ def best_first(positions: Ints, scores: Floats) -> Ints:
     return np.lexsort((positions, -scores))
 
 
-@kernel
+@brief_kernel
 def _groups(starts: Ints, items: Ints, target_start: int, target_stop: int) -> Ints:
     groups = np.empty(len(starts) - 1, np.int64)
     for user in range(len(groups)):
@@ -140,7 +140,7 @@ def _groups(starts: Ints, items: Ints, target_start: int, target_stop: int) -> I
     return groups
 
 
-@kernel
+@brief_kernel
 def sparse_scores(starts: Ints, touched: Ints, values: Floats, size: int, positions: Ints) -> Floats:
     scores = np.empty(positions.shape, np.float32)
     totals = np.zeros(size, np.float32)
@@ -154,7 +154,7 @@ def sparse_scores(starts: Ints, touched: Ints, values: Floats, size: int, positi
     return scores
 
 
-@kernel
+@brief_kernel
 def _add_dots(scores: Floats, vectors: Floats, column: int, table: Floats, positions: Ints) -> None:
     for user in range(len(positions)):
         query = vectors[user, column : column + table.shape[1]]

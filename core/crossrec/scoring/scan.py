@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crossrec.arrays import Flags, Floats, Ints, kernel
+from crossrec.arrays import Flags, Floats, Ints, brief_kernel, kernel
 from crossrec.scoring.linear import add_product, dot
 from crossrec.scoring.neighbors import SparseScores
 
@@ -198,7 +198,7 @@ def replace_least(scores: Floats, positions: Ints, score: np.float32, position: 
     scores[at], positions[at] = score, position
 
 
-@kernel
+@brief_kernel
 def _first(kind_at: Ints, admitted: Flags, blocked: Ints, order: Ints, k: int) -> Ints:
     barred = np.zeros(len(kind_at), np.bool_)
     for position in blocked:
