@@ -1,8 +1,9 @@
 """The whole `crossrec import events` command, against a bare COPY and against pandas, into the same indexed table."""
 
-import os
+import re
 import time
 from contextlib import nullcontext
+from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -28,9 +29,14 @@ def run(options):
 
     def ours(installation, _):
         with installation.started("import", "events", source) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, installation.output
-        return rows, {"peak MB": usage.ru_maxrss / 1024}
+            peak = 0
+            while process.poll() is None:
+                peak = max(
+                    [peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))]
+                )
+                time.sleep(0.05)
+        assert process.returncode == 0, installation.output
+        return rows, {"peak MB": peak / 1024}
 
     def copy(_, url):
         names = "user_id, domain, item_id, type, rating, occurred_at, received_at"

@@ -11,7 +11,7 @@ from crossrec import limits
 from crossrec.errors import InvalidInputError
 from crossrec.files.layouts import Columns, Places
 from crossrec.files.table import Table, by_number, no_header
-from crossrec.files.workspace import Workspace, column, text
+from crossrec.files.workspace import Workspace, column, text, trimmed
 
 _DELIMITERS = ("::", "\t", ";", ",", "|")
 _HEADER_WITHIN = 50  # rows
@@ -25,7 +25,7 @@ class _Header(NamedTuple):
     places: Places
 
 
-def open_delimited(path: Path, columns: Columns) -> Table:
+def open_delimited(workspace: Workspace, path: Path, columns: Columns) -> Table:
     csv.field_size_limit(limits.ROW_BYTES)
     samples = {}
     for delimiter in _DELIMITERS:
@@ -40,18 +40,20 @@ def open_delimited(path: Path, columns: Columns) -> Table:
     # A header with one column fits every delimiter, and then the comma is meant.
     delimiter = max(headers, key=lambda d: (len(headers[d].places), len(headers[d].names), d == ","))
     header = headers[delimiter]
-    quote = "" if delimiter == "::" else '"'
+    with path.open("rb") as raw:
+        quote = '"' if delimiter != "::" and any(b'"' in block for block in iter(lambda: raw.read(2**20), b"")) else ""
     if quote:
         # DuckDB silently drops everything after a quote that is never closed. A last quoted row makes that an error.
         with path.open("a", encoding="utf-8") as file:
             file.write(f'\n"{_END}"\n')
     width = max(len(header.names), *(len(cells) for _, cells, _ in samples[delimiter])) + _SPARE_CELLS
     cells = [f"c{n}" for n in range(width)]
-    source = f"""read_csv(
+    # With padding, DuckDB can divide a file among threads only if no cell holds a line break.
+    workspace.duck.execute(f"""CREATE OR REPLACE TABLE cells AS FROM read_csv(
         {text(path)}, columns = {dict.fromkeys(cells, "VARCHAR")}, delim = {text(delimiter)}, quote = '{quote}',
-        escape = '{quote}', header = false, auto_detect = false, null_padding = true, parallel = false,
+        escape = '{quote}', header = false, auto_detect = false, null_padding = true, parallel = {not quote},
         nullstr = '{_END}{_END}', max_line_size = {limits.ROW_BYTES}
-    )"""
+    )""")
 
     def locate(records: Iterable[int]) -> Iterator[tuple[str, str]]:
         numbered = enumerate(_records(path, delimiter), 1)
@@ -59,7 +61,7 @@ def open_delimited(path: Path, columns: Columns) -> Table:
             line, _, original = next((record for n, record in numbered if n == wanted), (wanted, [], ""))
             yield f"line {line}", original
 
-    return Table(_select(source, cells, header, columns), _read_as(header), locate)
+    return Table(_select("cells", cells, header, columns), _read_as(header), locate)
 
 
 def open_sheet(workspace: Workspace, path: Path, columns: Columns, name: str | None) -> Table:
@@ -125,12 +127,12 @@ def _find_header(rows: Sequence[Sequence[str]], columns: Columns) -> _Header | N
     return None
 
 
-def _select(source: str, cells: list[str], header: _Header, columns: Columns) -> str:
+def _select(table: str, cells: list[str], header: _Header, columns: Columns) -> str:
     def value(cell: str) -> str:
         if tuple(header.names) == columns.layout.exported:
             # Our own export, which keeps spaces and guards against formulas with an apostrophe.
             return f"nullif(regexp_replace({cell}, '^''', ''), '')"
-        return f"nullif(trim({cell}), '')"
+        return f"nullif({trimmed(cell)}, '')"
 
     fields = {
         field: value(cells[places[0]])
@@ -141,18 +143,18 @@ def _select(source: str, cells: list[str], header: _Header, columns: Columns) ->
     selected = ", ".join(f"{sql} AS {column(field)}" for field, sql in fields.items())
     width = max(n for n, name in enumerate(header.names) if name.strip()) + 1
     # A sheet's empty cells are NULL, but in text only those that a row lacks are.
-    unsplit = f"trim(c0) NOT IN ('', '{_END}')" if cells[0] == "c0" else "false"
+    unsplit = f"{trimmed('c0')} NOT IN ('', '{_END}')" if cells[0] == "c0" else "false"
     surplus = " OR ".join([f"trim({cell}) <> ''" for cell in cells[width:]] or ["false"])
     repeats_header = " AND ".join(
         f"{field} = {text(header.names[header.places[field][0]].strip())}" for field in columns.layout.required
     )
     return f"""
         SELECT * FROM (
-            SELECT row_number() OVER () AS record, {selected},
+            SELECT rowid + 1 AS record, {selected},
                    CASE WHEN {surplus} THEN 'the row has more than {width} fields'
                         WHEN {cells[min(width, 2) - 1]} IS NULL AND {unsplit} THEN 'the row has no delimiter'
                    END AS malformed
-            FROM {source}
+            FROM {table}
         )
         WHERE record > {header.rows} AND concat({", ".join(map(column, fields))}, malformed) NOT IN ('', '{_END}')
             AND ({repeats_header}) IS NOT TRUE

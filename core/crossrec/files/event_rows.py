@@ -1,6 +1,6 @@
 """Parses and checks files of events, by the rules that `crossrec.schemas.Event` sets for requests."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from crossrec import clock, limits
@@ -9,7 +9,7 @@ from crossrec.files.layouts import EVENTS
 from crossrec.files.sources import ReadOptions, reading
 from crossrec.files.staging import Staging, load_raw, other_domain, plain_name
 from crossrec.files.times import parse_times
-from crossrec.files.workspace import Workspace, text
+from crossrec.files.workspace import Workspace, text, trimmed
 from crossrec.scales import RatingScale, infer_scale, off_scale
 from crossrec.storage.domains import Scales
 
@@ -29,8 +29,8 @@ def stage_events(workspace: Workspace, paths: Sequence[Path], options: ReadOptio
     for number, path in enumerate(paths):
         tables.append(load_raw(workspace, path, EVENTS, options))
         with reading(path):
-            _parse_raw(workspace, number, options)
-    workspace.duck.execute("DROP TABLE raw")
+            _parse_raw(workspace, number, tables[-1].read_as, options)
+    workspace.duck.execute("DROP TABLE IF EXISTS cells")
     _flag_reused_ids(workspace)
     return Staging(workspace, paths, tables)
 
@@ -60,19 +60,19 @@ def settle_scales(staging: Staging, stored: Scales, declared: RatingScale | None
     return scales
 
 
-def _parse_raw(workspace: Workspace, file: int, options: ReadOptions) -> None:
+def _parse_raw(workspace: Workspace, file: int, found: Collection[str], options: ReadOptions) -> None:
     given = text(plain_name(options.domain)) if options.domain else "NULL"
 
     def optional(field: str) -> str:
-        return f"CASE WHEN trim({field}) NOT IN {_NO_VALUE} THEN trim({field}) END AS {field}"
+        return f"CASE WHEN {field} NOT IN {_NO_VALUE} THEN {field} END AS {field}"
 
     workspace.duck.execute(f"""
-        CREATE OR REPLACE VIEW cells AS
+        CREATE OR REPLACE VIEW tidy AS
         SELECT * REPLACE ({", ".join(map(optional, ("rating", '"timestamp"', "received_at")))}) FROM raw
     """)
-    occurred_at = parse_times(workspace, "cells", '"timestamp"', options.time_format)
-    received_at = parse_times(workspace, "cells", "received_at", None)
-    domain, kind = (_names(workspace, field) for field in ("domain", "type"))
+    occurred_at = parse_times(workspace, "tidy", '"timestamp"', options.time_format)
+    received_at = parse_times(workspace, "tidy", "received_at", None) if "received_at" in found else "NULL::BIGINT"
+    domain, kind = (_names(workspace, field) if field in found else field for field in ("domain", "type"))
     lengths = dict.fromkeys(("user_id", "item_id", "event_id"), limits.ID_LENGTH) | dict.fromkeys(
         ("domain", "type"), limits.NAME_LENGTH
     )
@@ -103,7 +103,7 @@ def _parse_raw(workspace: Workspace, file: int, options: ReadOptions) -> None:
             SELECT * REPLACE (coalesce({domain}, {given}) AS domain, {kind} AS type),
                    try_cast(replace(rating, ',', '.') AS DOUBLE) AS number, {occurred_at} AS occurred_at,
                    CASE WHEN ({received_at}) BETWEEN 0 AND {clock.now()} THEN {received_at} END AS arrived_at
-            FROM cells
+            FROM tidy
         )
     """)
 
@@ -117,7 +117,7 @@ def _names(workspace: Workspace, field: str) -> str:
     cases = "".join(
         f"WHEN {field} = {text(name)} THEN {text(name.strip().lower())} " for (name,) in accented if "\0" not in name
     )
-    usual = f"lower(trim({field}))"
+    usual = f"lower({trimmed(field)})"
     return f"nullif({f'CASE {cases} ELSE {usual} END' if cases else usual}, '')"
 
 

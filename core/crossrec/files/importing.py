@@ -14,8 +14,9 @@ from crossrec.storage import domains, imports
 from crossrec.storage.database import Database
 from crossrec.storage.events import EVENT_ID, USER, EventIdConflictError, Stored, add_events
 from crossrec.storage.items import put_items
+from crossrec.threads import in_parallel
 
-_BATCH = 20_000
+_BATCH = 40_000
 Advance = Callable[[int], object]  # is told how many more rows are done
 
 
@@ -35,25 +36,23 @@ def recorded_import(database: Database, kind: str, staging: Staging, scales: dom
 
 
 def store_events(database: Database, staging: Staging, import_id: int, advance: Advance, *, skip_bad: bool) -> Stored:
+    def store(rows: list[tuple[Any, ...]]) -> Stored:
+        try:
+            with database.write() as connection:
+                return add_events(connection, rows)
+        except EventIdConflictError as conflict:
+            ids = {rows[place][EVENT_ID] for place in conflict.places}
+        problem = "a stored event has this event_id with other content"
+        staging.workspace.rows("UPDATE staged SET problem = ? WHERE event_id IN ?", problem, list(ids))
+        if not skip_bad:
+            staging.refuse_bad_rows()
+        return store([row for row in rows if row[EVENT_ID] not in ids])
+
     totals = Counter[str]()
-    for rows in _event_batches(staging, import_id):
-        size = len(rows)
-        while rows:
-            try:
-                with database.write() as connection:
-                    totals.update(add_events(connection, rows)._asdict())
-                break
-            except EventIdConflictError as conflict:
-                ids = {rows[place][EVENT_ID] for place in conflict.places}
-                flag = (
-                    "UPDATE staged SET problem = 'a stored event has this event_id with other content' "
-                    "WHERE event_id IN ?"
-                )
-                staging.workspace.rows(flag, list(ids))
-                if not skip_bad:
-                    staging.refuse_bad_rows()
-                rows = [row for row in rows if row[EVENT_ID] not in ids]
-        advance(size)
+    # One writer keeps the order, and the next batch is fetched while it waits for the database.
+    for stored in in_parallel(store, _event_batches(staging, import_id), threads=1):
+        totals.update(stored._asdict())
+        advance(sum(stored))
     return Stored(*(totals[name] for name in Stored._fields))
 
 
@@ -82,7 +81,7 @@ def _event_batches(staging: Staging, import_id: int) -> Iterator[list[tuple[Any,
         cut = len(rows)
         while cut and rows[cut - 1][USER] == rows[-1][USER]:
             cut -= 1
-        if cut or len(held) > 10 * _BATCH:  # one "user" may stand for every anonymous visitor
+        if cut or len(held) > 5 * _BATCH:  # one "user" may stand for every anonymous visitor
             yield held + rows[:cut]
             held = []
         held += rows[cut:]

@@ -74,7 +74,7 @@ def open_table(workspace: Workspace, path: Path, columns: Columns, options: Read
         start = "".join(file.read(1_000).split())
     if start.startswith(('{"', '[{"')):
         return structured.open_json(workspace, copy, columns, is_array=start.startswith("["))
-    return delimited.open_delimited(copy, columns)
+    return delimited.open_delimited(workspace, copy, columns)
 
 
 def _copy_as_utf8(stream: IO[bytes], copy: Path, encoding: str) -> None:

@@ -61,7 +61,7 @@ class Staging:
 
 
 def load_raw(workspace: Workspace, path: Path, layout: Layout, options: ReadOptions) -> Table:
-    """Makes the table `raw`, with `record`, `malformed`, and every field of the layout as text."""
+    """Makes the view `raw`, with `record`, `malformed`, and every field of the layout as text."""
     with reading(path):
         table = open_table(workspace, path, Columns.parse(layout, options.columns, options.format), options)
         if "domain" not in table.read_as and not options.domain:
@@ -69,7 +69,7 @@ def load_raw(workspace: Workspace, path: Path, layout: Layout, options: ReadOpti
         absent = "".join(
             f", NULL::VARCHAR AS {column(field)}" for field in layout.usual_names if field not in table.read_as
         )
-        workspace.duck.execute(f"CREATE OR REPLACE TABLE raw AS SELECT * {absent} FROM ({table.query})")
+        workspace.duck.execute(f"CREATE OR REPLACE VIEW raw AS SELECT * {absent} FROM ({table.query})")
     return table
 
 

@@ -45,7 +45,7 @@ def open_json(workspace: Workspace, path: Path, columns: Columns, *, is_array: b
                 number, line = next((found for n, found in lines if n == wanted), (wanted, ""))
                 yield f"line {number}", line.rstrip("\n")
 
-    return Table(query, _read_as(names), by_number("record") if is_array else locate)
+    return Table(_loaded(workspace, query), _read_as(names), by_number("record") if is_array else locate)
 
 
 def open_parquet(workspace: Workspace, path: Path, columns: Columns) -> Table:
@@ -64,10 +64,15 @@ def open_parquet(workspace: Workspace, path: Path, columns: Columns) -> Table:
     names = _names(list(types), columns)
     fields = _select({field: list(map(as_text, found)) for field, found in names.items()})
     return Table(
-        f"SELECT row_number() OVER () AS record, {fields}, NULL AS malformed FROM {source}",
+        _loaded(workspace, f"SELECT row_number() OVER () AS record, {fields}, NULL AS malformed FROM {source}"),
         _read_as(names),
         by_number("row"),
     )
+
+
+def _loaded(workspace: Workspace, query: str) -> str:
+    workspace.duck.execute(f"CREATE OR REPLACE TABLE cells AS {query}")
+    return "FROM cells"
 
 
 def _names(keys: Sequence[str], columns: Columns) -> dict[str, list[str]]:

@@ -12,7 +12,7 @@ import duckdb
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "memory_limit": "500MB",
+    "memory_limit": "400MB",
 }
 
 
@@ -32,7 +32,7 @@ class Workspace:
 def open_workspace() -> Iterator[Workspace]:
     with (
         TemporaryDirectory(prefix="crossrec-") as name,
-        duckdb.connect(Path(name) / "work.duckdb", config=_CONFIG) as duck,
+        duckdb.connect(config=_CONFIG | {"temp_directory": f"{name}/spill"}) as duck,
     ):
         # Each thread needs its own share of the memory limit.
         duck.execute("SET threads = least(current_setting('threads'), 4); SET enable_progress_bar = false")
@@ -47,3 +47,8 @@ def text(value: object) -> str:
 
 def column(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def trimmed(cell: str) -> str:
+    """`trim` is slow, and only a space or a character outside ASCII gives it anything to do."""
+    return f"CASE WHEN contains({cell}, ' ') OR strlen({cell}) <> length({cell}) THEN trim({cell}) ELSE {cell} END"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import JSON, ColumnElement, Connection, Table, Text, any_, cast, func, literal, select
@@ -9,6 +10,7 @@ from sqlalchemy import JSON, ColumnElement, Connection, Table, Text, any_, cast,
 from crossrec.storage.database import is_postgres
 
 Rows = Sequence[tuple[Any, ...]]
+_SQLITE_ROWS = 3_000  # a statement takes at most 32,766 values
 
 
 def insert_rows(connection: Connection, table: Table, names: Sequence[str], rows: Rows, on_conflict: str) -> int:
@@ -22,9 +24,16 @@ def insert_rows(connection: Connection, table: Table, names: Sequence[str], rows
         arrays = ", ".join(f"%b::{name}[]" for name in types)
         columns = [list(column) for column in zip(*rows, strict=True)]
         cursor.execute(f"{head} SELECT * FROM unnest({arrays}) ON CONFLICT {on_conflict}", columns)
-    else:
-        cursor.executemany(f"{head} VALUES ({', '.join('?' * len(names))}) ON CONFLICT {on_conflict}", rows)
-    return cursor.rowcount
+        return cursor.rowcount
+    # Many rows to a statement: starting one costs SQLite more than inserting a row does.
+    count, row = 0, f"({', '.join('?' * len(names))})"
+    for first in range(0, len(rows), _SQLITE_ROWS):
+        some = rows[first : first + _SQLITE_ROWS]
+        cursor.execute(
+            f"{head} VALUES {', '.join([row] * len(some))} ON CONFLICT {on_conflict}", [*chain.from_iterable(some)]
+        )
+        count += cursor.rowcount
+    return count
 
 
 def insert_new_rows(connection: Connection, table: Table, names: Sequence[str], rows: Rows) -> int:
