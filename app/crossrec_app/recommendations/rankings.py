@@ -1,6 +1,6 @@
 """Answers the requests that return a ranking."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from crossrec.errors import NotFoundError
 from crossrec.schemas import (
     HistoryItem,
     ListOptions,
-    Period,
     RecommendationOptions,
     RerankRequest,
     SimilarRequest,
@@ -20,10 +19,9 @@ from crossrec.schemas import (
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.ids import UNKNOWN
 from crossrec.scoring.ranker import best_first, hidden_positions
-from crossrec.scoring.scan import Filter
 from crossrec_app.catalog.shelf import Shelf
 from crossrec_app.recommendations import lists
-from crossrec_app.recommendations.diversity import diversify, pool_size
+from crossrec_app.recommendations.choosing import Wish, choose
 from crossrec_app.recommendations.lists import Audience, Listing
 from crossrec_app.recommendations.reasons import find_reasons
 from crossrec_app.service import Live, Service
@@ -42,14 +40,11 @@ def recommend(
     user = read_user(service, live.model.items, user_id, inline)
     shelf = live.shelves[request.domain]
     audience = lists.audience_for(shelf, user.history)
-
-    def blocked(shelf: Shelf) -> list[Ints]:
-        if request.include_seen:
-            return []
+    wish = Wish(request, period=request.popularity, reserved=request.new_items)
+    if not request.include_seen:
         new = [item_id for domain, item_id in user.hidden_new if domain == shelf.domain]
-        return [hidden_positions(user.history, shelf.span)[1], *([shelf.positions(new)] if new else [])]
-
-    shelf, listing = _choose(service, live, shelf, audience, request, blocked, request.popularity, request.new_items)
+        wish = wish._replace(hidden=hidden_positions(user.history, shelf.span)[1], hidden_ids=new)
+    shelf, listing = _choose(service, live, audience, request.domain, wish)
     answer = _answer(live, shelf, audience.strategies[0], shelf.ids(listing.positions), listing)
     if request.explain:
         _add_reasons(answer, live, shelf, user.history, listing.positions)
@@ -72,11 +67,8 @@ def similar_items(service: Service, request: SimilarRequest) -> Answer:
     audience = lists.audience_for(shelf, history := user_from_events(service, live.model.items, events).history)
     if shelf.ranker and audience.queries:
         audience = Audience(["similar"], shelf.ranker.blend.affinities(history))
-
-    def blocked(shelf: Shelf) -> list[Ints]:
-        return [shelf.positions([request.item_id])] if target == request.domain else []
-
-    shelf, listing = _choose(service, live, shelf, audience, request, blocked)
+    itself = [request.item_id] if target == request.domain else []
+    shelf, listing = _choose(service, live, audience, target, Wish(request, hidden_ids=itself))
     return _answer(live, shelf, audience.strategies[0], shelf.ids(listing.positions), listing)
 
 
@@ -105,50 +97,21 @@ def warm_up(service: Service, live: Live) -> None:
         shelf = live.shelves[domain]
         (item_id,) = shelf.ids(np.array([0]))
         history = user_from_events(service, live.model.items, [(domain, item_id, None, None, clock.now())]).history
-        allowed = _filter(shelf, ListOptions(), [hidden_positions(history, shelf.span)[1]])
-        lists.top(shelf, Audience(["personalized"], ranker.blend.affinities(history)), allowed, 10)
-        lists.top(shelf, lists.audience_for(shelf, history.where(history.weights < 0)), allowed, 10)
+        choose(shelf, Audience(["personalized"], ranker.blend.affinities(history)), Wish(ListOptions()))
+        choose(shelf, Audience(["popular"], None), Wish(ListOptions()))
         if live.model.ratings:
             live.model.ratings.predict(history, history.starts, history.items.astype(np.int64))
 
 
-def _choose(
-    service: Service,
-    live: Live,
-    shelf: Shelf,
-    audience: Audience,
-    options: ListOptions,
-    blocked: Callable[[Shelf], list[Ints]],
-    period: Period = "all_time",
-    reserved: int = 0,
-) -> tuple[Shelf, Listing]:
-    def choose_from(shelf: Shelf) -> Listing:
-        excluded, new = blocked(shelf), None
-        if reserved:
-            new = lists.top_new(shelf, audience, _filter(shelf, options, excluded), min(reserved, options.k), period)
-            excluded.append(new.positions)
-        k = options.k - (len(new.positions) if new else 0)
-        (pool,) = lists.top(
-            shelf, audience, _filter(shelf, options, excluded), pool_size(options.k, options.diversity), period
-        )
-        chosen = diversify(shelf, pool, k, options.diversity).take(slice(k))
-        if new is None:
-            return chosen
-        return lists.joined(chosen, new) if options.diversity else lists.merged(chosen, new)
-
-    # Counting likes is the only way to learn of an item that has events but is in neither model nor catalog.
-    if audience.queries and not reserved and len((listing := choose_from(shelf)).positions) == options.k:
-        return shelf, listing
-    shelf = service.counted_shelf(live, shelf.domain)
-    return shelf, choose_from(shelf)
-
-
-def _filter(shelf: Shelf, options: ListOptions, blocked: list[Ints]) -> Filter:
-    if options.exclude:
-        blocked = [*blocked, shelf.positions(options.exclude)]
-    positions = blocked[0] if len(blocked) == 1 else np.concatenate([np.empty(0, np.int64), *blocked])
-    admitted = shelf.kinds.admitted(options.categories, options.exclude_categories)
-    return Filter(shelf.kind_at, admitted, np.array([0, len(positions)]), positions)
+def _choose(service: Service, live: Live, audience: Audience, domain: str, wish: Wish) -> tuple[Shelf, Listing]:
+    shelf = live.shelves[domain]
+    if audience.queries and not wish.reserved:
+        listing = choose(shelf, audience, wish)
+        if len(listing.positions) == wish.options.k:
+            return shelf, listing
+    # Counting likes gives the popular items, and is the only way to learn of one that is in neither model nor catalog.
+    shelf = service.counted_shelf(live, domain)
+    return shelf, choose(shelf, audience, wish)
 
 
 def _stand_ins(shelf: Shelf, position: int) -> list[str]:

@@ -11,7 +11,7 @@ training calibrates for each index.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -74,12 +74,9 @@ class ScanIndex:
 
     def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Filter, k: int) -> Ints:
         """(users, more than k) positions in no order, padded with NOTHING, that hold each user's best k."""
-        return _scan(
-            *(self.order, self.rows, self.query_basis, self.units, self.steps),
-            *(self.heads, self.tails, self.lengths, self.tail_lengths, np.float32(self.slack)),
-            *(vectors, sparse.starts, sparse.positions, sparse.values),
-            *(allowed.kind_at, allowed.admitted, allowed.blocked_starts, allowed.blocked, k + 6 + k // 8),
-        )
+        arguments: list[Any] = [self.order, self.rows, self.query_basis, self.units, self.steps, self.heads, self.tails]
+        arguments += [self.lengths, self.tail_lengths, np.float32(self.slack), vectors, *sparse, *allowed]
+        return _scan(k + 6 + k // 8, *arguments)  # a few more than k, since the codes are rounded
 
 
 def _bases(items: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
@@ -103,6 +100,7 @@ def _bases(items: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
 
 @kernel
 def _scan(
+    count: int,
     order: Ints,
     rows: Ints,
     query_basis: Floats,
@@ -121,7 +119,6 @@ def _scan(
     admitted: Flags,
     blocked_starts: Ints,
     blocked: Ints,
-    count: int,
 ) -> Ints:
     found = np.full((len(vectors), count), NOTHING, np.int64)
     extra, codes = np.zeros(len(order), np.float32), np.empty(len(units), np.int16)
@@ -142,7 +139,7 @@ def _scan(
         # The items with a sparse term go first. They raise the bar early, and the rest can then end at a length.
         best = np.full(count, -np.inf, np.float32)
         for n in range(len(touched) + len(order)):
-            row = np.int64(rows[touched[n]]) if n < len(touched) else n - len(touched)
+            row = rows[touched[n]] if n < len(touched) else n - len(touched)
             score = extra[row]
             if n < len(touched):
                 extra[row] = -np.inf
