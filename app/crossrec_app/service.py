@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -23,6 +23,7 @@ from crossrec.storage.database import Database
 from crossrec_app.catalog.shelf import Shelf
 from crossrec_app.catalog.shelves import Shelves
 from crossrec_app.summaries import Summary
+from crossrec_app.users.coding import Coded
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class Live:
     provenance: Provenance | None
     model: Model
     shelves: Shelves
+    long_histories: dict[str, tuple[domains.Scales, Coded]] = field(default_factory=dict)  # a cache
 
     @property
     def version(self) -> str | None:

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from crossrec.storage.tables import metadata
+from crossrec_app.users import history
 from tests.support.api import cli
 from tests.support.shops import event, write_events
 
@@ -57,3 +58,21 @@ def test_an_erased_user_can_start_afresh(api):
     api.ok("DELETE", "/v1/admin/users", user_id="ann")
     assert api.send(event("ann", "books", "a", timestamp=5), event("ann", "books", "b"))["erased"] == 1
     assert items_of(api, "ann") == ["b"]
+
+
+def test_a_long_history_that_is_kept_in_memory_follows_every_change(shop, monkeypatch):
+    monkeypatch.setattr(history, "_LONG", 1)
+    changes = [
+        lambda: shop.send(event("u0", "books", "blue-0"), event("u0", "films", "brand-new")),
+        lambda: shop.send(event("u0", "books", "blue-0", type="refund")),
+        lambda: merge(shop, "u1", "u0"),
+        lambda: shop.ok("PUT", "/v1/admin/domains", {"domain": "books", "scale": {"min": 0, "max": 10}}),
+        lambda: shop.ok("DELETE", "/v1/admin/users", user_id="u0"),
+    ]
+    for change in changes:
+        before = shop.recommend("films", "u0", k=100)
+        assert "u0" in shop.service.live.long_histories
+        change()
+        kept = shop.recommend("films", "u0", k=100)
+        shop.service.live.long_histories.clear()
+        assert before != kept == shop.recommend("films", "u0", k=100)

@@ -19,7 +19,7 @@ def predict(service: Service, request: PredictionRequest) -> dict[str, Any]:
     scales = {
         domain: service.scale(domain, f"items.{domains.index(domain)}.domain") for domain in dict.fromkeys(domains)
     }
-    history = evidence(read_user(service, index, request.user_id, request.history).history)
+    history = evidence(read_user(service, live, request.user_id, request.history).history)
     items = index.find(domains, ids)
     modelled: dict[int, float] = {}
     bases: dict[str, Basis] = {}

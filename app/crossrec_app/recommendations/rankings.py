@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from crossrec import clock
 from crossrec.arrays import Ints
 from crossrec.errors import NotFoundError
 from crossrec.schemas import (
@@ -25,7 +24,8 @@ from crossrec_app.recommendations.choosing import Wish, choose
 from crossrec_app.recommendations.lists import Audience, Listing
 from crossrec_app.recommendations.reasons import find_reasons
 from crossrec_app.service import Live, Service
-from crossrec_app.users.history import read_user, user_from_events
+from crossrec_app.users.coding import Coder
+from crossrec_app.users.history import read_user
 
 Answer = dict[str, Any]  # in the shape of `Ranking`
 
@@ -37,7 +37,7 @@ def recommend(
 ) -> Answer:
     live = service.live
     service.scale(request.domain)
-    user = read_user(service, live.model.items, user_id, inline)
+    user = read_user(service, live, user_id, inline)
     shelf = live.shelves[request.domain]
     audience = lists.audience_for(shelf, user.history)
     wish = Wish(request, period=request.popularity, reserved=request.new_items)
@@ -62,9 +62,8 @@ def similar_items(service: Service, request: SimilarRequest) -> Answer:
     if position == UNKNOWN:
         raise NotFoundError(f"domain {request.domain!r} has no item {request.item_id!r}", field="item_id")
     stand_ins = [request.item_id] if position < source.trained else _stand_ins(source, position)
-    events = [(request.domain, item_id, None, None, 0) for item_id in stand_ins]
-    shelf = live.shelves[target]
-    audience = lists.audience_for(shelf, history := user_from_events(service, live.model.items, events).history)
+    history, shelf = _fan_of(live, request.domain, stand_ins), live.shelves[target]
+    audience = lists.audience_for(shelf, history)
     if shelf.ranker and audience.queries:
         audience = Audience(["similar"], shelf.ranker.blend.affinities(history))
     itself = [request.item_id] if target == request.domain else []
@@ -76,7 +75,7 @@ def rerank(service: Service, request: RerankRequest) -> Answer:
     live = service.live
     service.scale(request.domain)
     shelf = live.shelves[request.domain]
-    audience = lists.audience_for(shelf, read_user(service, live.model.items, request.user_id, request.history).history)
+    audience = lists.audience_for(shelf, read_user(service, live, request.user_id, request.history).history)
     if audience.queries is None:
         shelf = service.counted_shelf(live, request.domain)
     ids = list(dict.fromkeys(request.item_ids))
@@ -95,8 +94,7 @@ def warm_up(service: Service, live: Live) -> None:
     """Loads the shelves and the compiled code before a version is served, so that no request waits for them."""
     for domain, ranker in live.model.rankers.items():
         shelf = live.shelves[domain]
-        (item_id,) = shelf.ids(np.array([0]))
-        history = user_from_events(service, live.model.items, [(domain, item_id, None, None, clock.now())]).history
+        history = _fan_of(live, domain, shelf.ids(np.array([0])))
         choose(shelf, Audience(["personalized"], ranker.blend.affinities(history)), Wish(ListOptions()))
         choose(shelf, Audience(["popular"], None), Wish(ListOptions()))
         if live.model.ratings:
@@ -112,6 +110,11 @@ def _choose(service: Service, live: Live, audience: Audience, domain: str, wish:
     # Counting likes gives the popular items, and is the only way to learn of one that is in neither model nor catalog.
     shelf = service.counted_shelf(live, domain)
     return shelf, choose(shelf, audience, wish)
+
+
+def _fan_of(live: Live, domain: str, item_ids: list[str]) -> Histories:
+    coder = Coder(live.model.items, {}, {})
+    return coder.user(coder.code([(domain, item_id, None, None, 0, 0) for item_id in item_ids])).history
 
 
 def _stand_ins(shelf: Shelf, position: int) -> list[str]:

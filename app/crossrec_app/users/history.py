@@ -1,59 +1,48 @@
 """Builds a request's user from their stored events and their inline history."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from crossrec import clock
 from crossrec.errors import InvalidInputError
-from crossrec.event_types import meaning
 from crossrec.scales import off_scale
 from crossrec.schemas import HistoryItem
-from crossrec.scoring.histories import Histories, summarize
-from crossrec.scoring.ids import UNKNOWN, ItemIndex
-from crossrec.storage.events import read_history
-from crossrec_app.service import Service
+from crossrec.storage.events import read_history, sum_seqs
+from crossrec_app.service import Live, Service
+from crossrec_app.users.coding import Coded, Coder, User
+
+# Reading a long history costs far more than scoring it, so a few are kept, and checked against the log on each use.
+_LONG, _KEPT = 2_000, 32
+_INLINE_SEQ = 2**62
 
 
-class User(NamedTuple):
-    history: Histories  # of the model's items
-    hidden_new: list[tuple[str, str]]  # the domain and id of each other item that is kept out of their lists
-
-
-def read_user(service: Service, index: ItemIndex, user_id: str | None, inline: Sequence[HistoryItem]) -> User:
-    events = read_history(service.database, user_id) if user_id else []
+def read_user(service: Service, live: Live, user_id: str | None, inline: Sequence[HistoryItem]) -> User:
     for n, entry in enumerate(inline):
         scale = service.scale(entry.domain, f"history.{n}.domain")
         if scale and entry.rating is not None and entry.rating not in scale:
             raise InvalidInputError(off_scale(entry.rating, entry.domain, scale), field=f"history.{n}.rating")
-    if inline:
+    coder = Coder(live.model.items, service.scales, service.settings.event_types)
+    coded = _stored(service, live, coder, user_id) if user_id else None
+    if inline or coded is None:
         now = clock.now()
-        events = [*events, *((entry.domain, entry.item_id, entry.type, entry.rating, now) for entry in inline)]
-    return user_from_events(service, index, events)
+        coded = coder.code(
+            [(e.domain, e.item_id, e.type, e.rating, now, _INLINE_SEQ + n) for n, e in enumerate(inline)], coded
+        )
+    return coder.user(coded)
 
 
-def user_from_events(service: Service, index: ItemIndex, events: Sequence[Sequence[Any]]) -> User:
-    """`events` are (domain, item_id, type, rating, time), oldest first."""
-    domains, ids, types, ratings, times = zip(*events, strict=True) if events else ((),) * 5
-    items = index.find(domains, ids)
-    new: dict[tuple[str, str], int] = {}
-    for n in (items == UNKNOWN).nonzero()[0].tolist():
-        items[n] = new.setdefault((domains[n], ids[n]), len(index) + len(new))
-    meanings = {name: meaning(name, service.settings.event_types) for name in set(types)}
-    middles = {name: scale.middle if (scale := service.scales.get(name)) else -np.inf for name in set(domains)}
-    order = items.argsort(kind="stable")
-    history, _ = summarize(
-        np.array([0, len(items)]),
-        items.astype(np.int32)[order],
-        np.array([meanings[name].weight for name in types], np.float32)[order],
-        np.array([meanings[name].hides for name in types], bool)[order],
-        np.array([np.nan if rating is None else rating for rating in ratings], np.float32)[order],
-        np.array([middles[name] for name in domains], np.float32)[order],
-        np.array(times, np.int64)[order],
-    )
-    if not new:
-        return User(history, [])
-    # New items were numbered after the model's, so theirs are the last rows.
-    hidden = [key for key, hides in zip(new, history.hidden[-len(new) :].tolist(), strict=True) if hides]
-    return User(history.where(history.items < len(index)), hidden)
+def _stored(service: Service, live: Live, coder: Coder, user_id: str) -> Coded:
+    scales, coded = live.long_histories.pop(user_id, (None, None))
+    if coded and scales == coder.scales:
+        total = sum_seqs(service.database, user_id)
+        if coded.seqs.sum() != total:
+            coded = coder.code(read_history(service.database, user_id, int(coded.seqs.max())), coded)
+        if coded.seqs.sum() != total:  # events were removed or merged in
+            coded = None
+    else:
+        coded = None
+    coded = coded or coder.code(read_history(service.database, user_id))
+    if len(coded.seqs) >= _LONG:
+        live.long_histories[user_id] = coder.scales, coded
+        for least_recent in list(live.long_histories)[:-_KEPT]:
+            live.long_histories.pop(least_recent, None)
+    return coded

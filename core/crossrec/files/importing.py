@@ -16,7 +16,7 @@ from crossrec.storage.events import EVENT_ID, USER, EventIdConflictError, Stored
 from crossrec.storage.items import put_items
 from crossrec.threads import in_parallel
 
-_BATCH = 40_000
+_BATCH = 25_000
 Advance = Callable[[int], object]  # is told how many more rows are done
 
 
@@ -49,8 +49,13 @@ def store_events(database: Database, staging: Staging, import_id: int, advance: 
         return store([row for row in rows if row[EVENT_ID] not in ids])
 
     totals = Counter[str]()
-    # One writer keeps the order, and the next batch is fetched while it waits for the database.
-    for stored in in_parallel(store, _event_batches(staging, import_id), threads=1):
+    # The next batch is fetched while a writer waits for the database. Two writers keep each user's events in order
+    # only if no user is split between batches.
+    longest = staging.workspace.value(
+        "SELECT coalesce(max(n), 0) FROM (SELECT count(*) AS n FROM staged GROUP BY user_id)"
+    )
+    writers = 2 if database.is_postgres and longest <= _BATCH else 1
+    for stored in in_parallel(store, _event_batches(staging, import_id), writers):
         totals.update(stored._asdict())
         advance(sum(stored))
     return Stored(*(totals[name] for name in Stored._fields))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import BigInteger, Connection, Integer, Row, bindparam, func, literal_column, select
 
 from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.scales import infer_scale, off_scale
@@ -94,23 +94,27 @@ def _check_ids(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
 
 
 _OF_USER = events.c.user_id == users.account_of(bindparam("user_id"))
-_HISTORY = (
-    select(events.c.domain, events.c.item_id, events.c.type, events.c.rating, EVENT_TIME)
-    .where(_OF_USER)
-    .order_by(EVENT_TIME, events.c.seq)
+# The sum keeps the planner off the primary key, which it would walk from end to end for a rare user.
+_SEQ = events.c.seq + literal_column("0", Integer)
+_HISTORY = select(*events.c["domain", "item_id", "type", "rating"], EVENT_TIME, events.c.seq).where(
+    _OF_USER, bindparam("after_seq", type_=BigInteger) < _SEQ
 )
+_SEQ_SUM = select(func.sum(events.c.seq)).where(_OF_USER)
 
 
-def read_history(database: Database, user_id: str) -> list[tuple[Any, ...]]:
-    """(domain, item_id, type, rating, time) of each of a user's events, oldest first."""
-    return database.fetch(_HISTORY, user_id=user_id)
+def read_history(database: Database, user_id: str, after_seq: int = 0) -> list[tuple[Any, ...]]:
+    """(domain, item_id, type, rating, time, seq) of each of a user's events, in no order."""
+    return database.fetch(_HISTORY, user_id=user_id, after_seq=after_seq)
+
+
+def sum_seqs(database: Database, user_id: str) -> int:
+    """A fingerprint of which events a user has."""
+    return int(database.fetch(_SEQ_SUM, user_id=user_id)[0][0] or 0)
 
 
 def read_events(connection: Connection, user_id: str, after_seq: int, limit: int) -> Sequence[Row[*tuple[Any, ...]]]:
     """A page of a user's events in order of arrival."""
-    # The `+ 0` keeps the planner off the primary key, which it would walk from end to end for a rare user.
-    seq = events.c.seq + 0
-    page = select(events).where(_OF_USER, seq > after_seq).order_by(seq).limit(limit)
+    page = select(events).where(_OF_USER, after_seq < _SEQ).order_by(_SEQ).limit(limit)
     return connection.execute(page, {"user_id": user_id}).all()
 
 
