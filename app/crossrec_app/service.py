@@ -99,6 +99,8 @@ class Service:
         """Catches up with the domains and the catalog. A `successor` catches up too, and then becomes live."""
         with self.database.read() as connection, self._following:
             changes, self.scales = read_changes(connection), domains.read_domains(connection)
+            if changes.catalog_reset != self._changes.catalog_reset:
+                self._summaries.clear()
             live = successor or self.live
             live.shelves.catch_up(connection, changes)
             self.live, self._changes = live, changes

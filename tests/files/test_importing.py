@@ -8,7 +8,8 @@ from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.files import importing
 from crossrec.settings import Settings
 from crossrec.storage.domains import read_domains
-from tests.support.api import cli, exported, running_api
+from tests.support.api import cli, exported, ids, running_api
+from tests.support.processes import wait_for
 from tests.support.shops import event
 
 ODD_IDS = ["007", "7", "NA", "a/b", "é", " padded ", "=1+1", "'quoted", '"a,\nb"', "\\N"]
@@ -161,3 +162,12 @@ def test_a_spreadsheet_would_run_no_cell_of_a_csv_export(settings):
         ["'-5", "'+cmd"],
         ["'=1+1", "'@SUM(A1)"],
     ]
+
+
+def test_the_items_of_an_undone_import_leave_the_popular_list(settings):
+    with running_api(settings) as api:
+        api.send(event("u", "books", "right"))
+        wrong = imported(settings, "events", "user,item\nu,wrong\n", "--domain", "books")
+        wait_for(lambda: len(api.recommend("books")["items"]) == 2, seconds=10)
+        cli(settings, "import", "undo", wrong["import_id"])
+        assert wait_for(lambda: ids(api.recommend("books")) == ["right"], seconds=2)

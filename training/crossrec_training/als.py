@@ -1,4 +1,4 @@
-"""Fits ALS (Hu, Koren and Volinsky, 2008) with the `implicit` library."""
+"""Fits ALS with the `implicit` library."""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,7 @@ _CACHED_TITLES = 100_000  # in each domain
 class Shelves:
     def __init__(self, database: Database, model: Model) -> None:
         self._database, self._model = database, model
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._shelves: dict[str, Shelf] = {}
         self._likes: dict[str, object] = {}  # the counts that each shelf holds
         self._revision = -1
@@ -35,12 +35,10 @@ class Shelves:
 
     def with_likes(self, domain: str, likes: dict[str, list[Any]] | None) -> Shelf:
         """The shelf with its popularity from `count_likes`, and with the new items that those counts name."""
-        self[domain]
-        if likes is not None and likes is not self._likes.get(domain):
-            with self._lock:
-                self._shelves[domain] = self._shelves[domain].with_likes(likes)
-                self._likes[domain] = likes
-        return self._shelves[domain]
+        with self._lock:
+            if likes is not None and likes is not self._likes.get(domain):
+                self._shelves[domain], self._likes[domain] = self[domain].with_likes(likes), likes
+        return self[domain]
 
     def catch_up(self, connection: Connection, changes: Changes) -> None:
         """Applies what changed in the catalog. After a reset, which removed items, it starts afresh."""

@@ -67,6 +67,7 @@ def undo_import(database: Database, import_id: int) -> int:
             count += connection.execute(stored).rowcount
     with database.write() as connection:
         lock(connection, Lock.EVENTS)
+        next_catalog_revision(connection, reset=True)  # API processes then forget the items that have gone
         if record.kind == "items":
             count = _restore_items(connection, import_id)
         _restore_domains(connection, record.domain_changes)
@@ -78,12 +79,11 @@ def undo_import(database: Database, import_id: int) -> int:
 
 def _restore_items(connection: Connection, import_id: int) -> int:
     """An item that was changed again after the import is left as it is."""
-    next_catalog_revision(connection, reset=True)
     old = replaced_items.c
     untouched = (old.import_id == import_id) & (old.domain == items.c.domain) & (old.item_id == items.c.item_id)
     untouched &= old.import_revision == items.c.revision
     count = connection.execute(delete(items).where(exists().where(untouched, old.available.is_(None)))).rowcount
-    # The old revision comes back too, so that an earlier import can be undone next. The reset makes processes reload.
+    # The old revision comes back too, so that an earlier import can be undone next.
     previous = {name: old[name] for name in (*FIELDS, "revision")}
     count += connection.execute(update(items).where(untouched).values(previous)).rowcount
     connection.execute(delete(replaced_items).where(old.import_id == import_id))

@@ -1,1 +1,1 @@
-"""ETL: an autoencoder for each domain, joined by orthogonal maps (Chen et al., 2020)."""
+"""ETL: an autoencoder for each domain, joined by orthogonal maps."""

@@ -18,8 +18,8 @@ from crossrec_training.etl.settings import EtlSettings
 from crossrec_training.likes import Likes, noise_level
 from crossrec_training.sparse import Pattern
 
-_FEWEST_BATCHES = 5
-_MOST_USERS_IN_A_BATCH = 65_536
+_FEWEST_BATCHES, _MOST_BATCHES = 5, 20  # in an epoch, unless there are very many users
+_FEWEST_LIKES_IN_A_BATCH, _MOST_USERS_IN_A_BATCH = 5_000, 65_536
 
 
 class DomainLikes(NamedTuple):
@@ -43,7 +43,7 @@ class EtlTrainer:
         torch.manual_seed(seed)
         self._settings, self._starts, self._device = settings, likes.starts, device
         self._users, items = likes.matrix.shape
-        by_size = min(likes.matrix.nnz / items, 4 * _FEWEST_BATCHES)
+        by_size = min(likes.matrix.nnz / max(items, _FEWEST_LIKES_IN_A_BATCH), _MOST_BATCHES)
         default = min(self._users / max(by_size, _FEWEST_BATCHES), _MOST_USERS_IN_A_BATCH)
         self._batches = min(round(max(self._users / (settings.batch_size or default), 1)), self._users)
 

@@ -17,7 +17,7 @@ _take_steps = kernel(take_steps)
 class CpuPass:
     """Users and items are each dealt into groups, which cuts the ratings into a grid of blocks.
 
-    The blocks on one diagonal share no user and no item, so they can run at once (Gemulla et al., 2011).
+    The blocks on one diagonal share no user and no item, so they can run at once.
     """
 
     def __init__(self, users: Ints, items: Ints, domains: Ints, ratings: Floats, seed: int) -> None:
