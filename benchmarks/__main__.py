@@ -19,6 +19,7 @@ parser.add_argument(
 )
 parser.add_argument("--set", help="another data set in that folder, for `training`, `etl` and `isgd`")
 parser.add_argument("--size", type=int, help="generated items in a domain; or for `import`, rows")
+parser.add_argument("--epochs", type=int, help="for `etl`: cut the paper's recipe short of its 300")
 parser.add_argument("--cache", type=Path, help="a folder that keeps models of generated shops between runs")
 options = parser.parse_args()
 

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -45,7 +46,7 @@ def run(options):
         return max(points, key=lambda point: point["NDCG@10"])
 
     curve(EtlSettings(epochs=1))  # loads the compiled code, for both sides
-    ours, paper = curve(EtlSettings()), best(curve(PAPER_RECIPE))
+    ours, paper = curve(EtlSettings()), best(curve(replace(PAPER_RECIPE, stop_after=options.epochs)))
     level = next((point for point in ours if point["NDCG@10"] >= paper["NDCG@10"]), None)
     rows = [
         {"run": "paper recipe, at its best", **paper},
