@@ -52,7 +52,7 @@ class Coder(NamedTuple):
             np.array(seqs, np.int64),
         ]
         if earlier:
-            columns = [np.append(*pair) for pair in zip(earlier[1:], columns, strict=True)]  # type: ignore[call-overload]
+            columns = [np.append(*pair) for pair in zip(earlier[1:], columns, strict=True)]
         *_, all_times, all_seqs = columns
         order = np.lexsort((all_seqs, all_times, columns[0]))
         return Coded(new, *(column[order] for column in columns))
