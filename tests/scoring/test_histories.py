@@ -59,4 +59,4 @@ def test_the_cap_keeps_the_latest_rows_of_each_user_in_each_domain():
 
 
 def test_likes_fade_from_each_users_own_latest_one():
-    assert histories_of([[0, 1], [0]]).faded(1.0).weights.tolist() == pytest.approx([0.55, 1, 1])
+    assert histories_of([[0, 1], [0]]).faded(1.0).weights.tolist() == pytest.approx([2 * 0.55 / 1.55, 2 / 1.55, 1])

@@ -14,7 +14,8 @@ class Als:
     """A like has the confidence 1 + c, where c = weight · item_confidence · (the user's likes)^-user_damping.
 
     The item factors E are stored as E (EᵀE + λI)^-½, which turns ALS's user step into a ridge solve with the
-    identity as its penalty and leaves the scores as they were.
+    identity as its penalty and leaves the scores as they were. A like's weight also moves its target,
+    since on dense data the confidence alone hardly tells a view from a purchase.
     """
 
     starts: Ints
@@ -54,6 +55,6 @@ def _fold_in(
         damping = max(end - begin, 1) ** -user_damping
         for n in range(begin, end):
             confidence[n] = weights[n] * item_confidence[rows[n]] * damping
-            targets[n] = (1 + confidence[n]) * mix[user, 0 if target_start <= rows[n] < target_stop else 1]
+            targets[n] = (weights[n] + confidence[n]) * mix[user, 0 if target_start <= rows[n] < target_stop else 1]
         solve_ridge(table, rows[begin:end], confidence[begin:end], targets[begin:end], queries[user])
     return queries

@@ -53,7 +53,7 @@ class Histories:
         return self.where(keep)
 
     def faded(self, half_life: float) -> Self:
-        """Weakens each like by its age at the time of the user's latest row, to a tenth at the least."""
+        """Shifts each user's weight toward their latest likes, keeping its sum. The oldest still count a tenth."""
         return replace(self, weights=_fade(self.starts, self.weights, self.times, half_life))
 
     def _take(self, rows: Ints, starts: Ints) -> Self:
@@ -108,6 +108,10 @@ def _fade(starts: Ints, weights: Floats, times: Ints, half_life: float) -> Float
         for row in range(starts[user], starts[user + 1]):
             if times[row] > times[newest]:
                 newest = row
+        before, after = 0.0, 0.0
         for row in range(starts[user], starts[user + 1]):
             faded[row] = weights[row] * (0.1 + 0.9 * 0.5 ** ((times[newest] - times[row]) / half_life))
+            before, after = before + weights[row], after + faded[row]
+        for row in range(starts[user], starts[user + 1]):
+            faded[row] *= before / after
     return faded
