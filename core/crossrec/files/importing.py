@@ -12,7 +12,7 @@ from crossrec.files.sources import name_of
 from crossrec.files.staging import Staging
 from crossrec.storage import domains, imports
 from crossrec.storage.database import Database
-from crossrec.storage.events import EVENT_ID, USER, EventIdConflictError, Stored, add_events
+from crossrec.storage.events import EVENT_ID, EventIdConflictError, Stored, add_events
 from crossrec.storage.items import put_items
 from crossrec.threads import in_parallel
 
@@ -63,14 +63,11 @@ def store_events(database: Database, staging: Staging, import_id: int, advance: 
 
 def store_items(database: Database, staging: Staging, import_id: int, advance: Advance) -> int:
     stored = 0
-    changes = (
-        "SELECT list(change ORDER BY file, record) FROM staged WHERE problem IS NULL GROUP BY domain, item_id "
-        "ORDER BY domain, item_id"
-    )
-    for rows in staging.batches(changes, _BATCH):
+    changes = "SELECT item_id, change FROM staged WHERE problem IS NULL ORDER BY item_id, file, record"
+    for rows in _unsplit(staging.batches(changes, _BATCH)):
         with database.write() as connection:
-            stored += put_items(connection, (json.loads(change) for (item,) in rows for change in item), import_id)
-        advance(sum(len(item) for (item,) in rows))
+            stored += put_items(connection, (json.loads(change) for _, change in rows), import_id)
+        advance(len(rows))
     return stored
 
 
@@ -81,10 +78,15 @@ def _event_batches(staging: Staging, import_id: int) -> Iterator[list[tuple[Any,
                coalesce(received_at, {clock.now()}), {import_id}
         FROM staged WHERE problem IS NULL ORDER BY user_id, file, record
     """
+    return _unsplit(staging.batches(query, _BATCH))
+
+
+def _unsplit(batches: Iterator[list[tuple[Any, ...]]]) -> Iterator[list[tuple[Any, ...]]]:
+    """Cuts the batches anew, between rows that differ in their first column."""
     held: list[tuple[Any, ...]] = []
-    for rows in staging.batches(query, _BATCH):
+    for rows in batches:
         cut = len(rows)
-        while cut and rows[cut - 1][USER] == rows[-1][USER]:
+        while cut and rows[cut - 1][0] == rows[-1][0]:
             cut -= 1
         if cut or len(held) > 5 * _BATCH:  # one "user" may stand for every anonymous visitor
             yield held + rows[:cut]

@@ -24,9 +24,10 @@ def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes) -> Da
             SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
             FROM (SELECT DISTINCT domain, item_id FROM events)
     """)
-    index = ItemIndex.of(
-        dict(workspace.rows("SELECT domain, list(item_id ORDER BY number) FROM items GROUP BY 1 ORDER BY 1"))
-    )
+    ids: dict[str, list[str]] = {}
+    for domain, item_id in workspace.rows("SELECT domain, item_id FROM items ORDER BY number"):
+        ids.setdefault(domain, []).append(item_id)
+    index = ItemIndex.of(ids)
     names = [name for (name,) in workspace.rows("SELECT DISTINCT type FROM events")]
     columns = duck.execute(
         """
