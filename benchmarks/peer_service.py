@@ -51,6 +51,7 @@ def create_app():
     model = AlternatingLeastSquares(factors=256, regularization=100, alpha=10, num_threads=1)
     if Path("factors.npy").exists():
         model.item_factors = np.load("factors.npy")
+        model.YtY  # noqa: B018 - computed on first use, which must not fall into the measurement
         ids = [f"item-{n}" for n in range(len(model.item_factors))]
         numbers = {item_id: n for n, item_id in enumerate(ids)}
 

@@ -15,6 +15,7 @@ from crossrec.checkpoint.store import FolderStore
 from crossrec.errors import CrossrecError, UnavailableError, UnknownDomainError
 from crossrec.releases import Releases
 from crossrec.scales import RatingScale
+from crossrec.schemas import Period
 from crossrec.scoring.model import Model, empty_model
 from crossrec.settings import Settings
 from crossrec.storage import domains, statistics, versions
@@ -29,6 +30,7 @@ _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _RETRY_LOAD_SECONDS = 10
+_LARGE_LOG = 100_000  # events; beyond this, all-time likes are slow to count and change little between trainings
 
 Value = TypeVar("Value")
 
@@ -80,8 +82,11 @@ class Service:
         summary = self._summaries.get(name) or self._summaries.setdefault(name, Summary(self.database, name, compute))
         return summary.get((self._changes.removals, self._changes.last_seq, self._own_writes), required=required)
 
-    def counted_shelf(self, live: Live, domain: str, *, wait: bool = False) -> Shelf:
+    def counted_shelf(self, live: Live, domain: str, period: Period = "all_time") -> Shelf:
         """The shelf with today's popularity. Until a slow first count is done, the model's own stands in."""
+        trained = domain in live.model.rankers
+        if trained and period == "all_time" and self._changes.last_seq > _LARGE_LOG:
+            return live.shelves[domain]
 
         def count(connection: Connection) -> dict[str, list[Any]]:
             recent_from = clock.now() - int(self.settings.recent_days * clock.DAY)
@@ -89,7 +94,7 @@ class Service:
                 connection, domain, self.scales.get(domain), self.settings.event_types, recent_from
             )
 
-        likes = self.summary(f"likes/{domain}", count, required=wait or domain not in live.model.rankers)
+        likes = self.summary(f"likes/{domain}", count, required=not trained)
         return live.shelves.with_likes(domain, likes)
 
     def note_write(self) -> None:

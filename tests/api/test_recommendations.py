@@ -239,3 +239,11 @@ def test_the_catalog_is_paged_and_searched(shop):
     assert (ids(first) + ids(second), second["next_cursor"]) == (sorted(FILMS), None)
     assert ids(shop.ok("GET", "/v1/items", domain="films", search="RED 29")) == ["red-29"]
     assert ids(shop.ok("GET", "/v1/items", domain="films", search="%")) == []
+
+
+def test_on_a_large_log_only_recent_popularity_is_counted_anew(shop, monkeypatch):
+    monkeypatch.setattr("crossrec_app.service._LARGE_LOG", 0)
+    shop.send(*(event(f"fan{n}", "films", "fad") for n in range(200)))
+    shop.service.follow_data()
+    assert "fad" not in ids(shop.recommend("films"))
+    assert wait_for(lambda: ids(shop.recommend("films", popularity="recent"))[0] == "fad", seconds=10)

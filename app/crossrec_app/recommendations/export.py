@@ -42,7 +42,7 @@ def export_recommendations(
         CREATE TABLE shelved (domain TEXT, position INTEGER, item_id TEXT)
     """)
     for done, name in enumerate(domains):
-        shelf = service.counted_shelf(service.live, name, wait=True)
+        shelf = service.counted_shelf(service.live, name)
         ids = json.dumps(shelf.ids(np.arange(len(shelf))))
         workspace.rows(
             "INSERT INTO shelved SELECT ?, generate_subscripts(ids, 1) - 1, unnest(ids) "

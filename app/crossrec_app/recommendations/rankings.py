@@ -108,7 +108,7 @@ def _choose(service: Service, live: Live, audience: Audience, domain: str, wish:
         if len(listing.positions) == wish.options.k:
             return shelf, listing
     # Counting likes gives the popular items, and is the only way to learn of one that is in neither model nor catalog.
-    shelf = service.counted_shelf(live, domain)
+    shelf = service.counted_shelf(live, domain, wish.period)
     return shelf, choose(shelf, audience, wish)
 
 
