@@ -5,15 +5,15 @@ import time
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from benchmarks import public_data
 from crossrec.scoring.ranker import Group
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
-from crossrec_training.likes import Likes
+from crossrec_training.likes import count_likes
 from crossrec_training.panels import Panel
 from crossrec_training.splits import split_likes
+from crossrec_training.team import ALONE
 
 PATIENCE = 40  # epochs
 
@@ -21,8 +21,8 @@ PATIENCE = 40  # epochs
 def run(options):
     dataset = public_data.load(options, "sport-phone").dataset
     split = split_likes(dataset, 0)
-    likes = Likes.of(split.train, dataset.items.starts)
-    panels = [Panel.of(split, segment, likes.per_item) for segment in split.held_out if segment.group == Group.WARM]
+    likes = count_likes(split.train, ALONE, len(dataset.items))
+    panels = [Panel.of(split, segment, likes) for segment in split.held_out if segment.group == Group.WARM]
 
     def ndcg(model):
         """From the user's own code, as in the paper; against 1,000 rivals."""
@@ -32,7 +32,7 @@ def run(options):
     def curve(settings):
         """Set-up counts toward the time, and validation does not."""
         points, seconds, start = [], 0.0, time.perf_counter()
-        trainer = EtlTrainer(likes, settings, 0, torch.device("cpu"))
+        trainer = EtlTrainer(split.train, ALONE, dataset.items.starts, settings, 0)
         for epoch in trainer.epochs():
             seconds += time.perf_counter() - start
             points.append({"epoch": epoch, "seconds": seconds, "NDCG@10": ndcg(trainer.export())})

@@ -13,13 +13,14 @@ from sqlalchemy import create_engine
 from benchmarks import generated
 from crossrec_app.demo.generator import generate
 from tests.support.processes import Installation
+from tests.support.shops import write_generated
 
 PANDAS_ROWS = 2_000_000  # at most: it holds them all in memory
 
 
 def run(options):
     rows = options.size or 2_000_000
-    source = generated.write_events(generate(rows // 20, rows // 120, rows), options.scratch / "events.csv")
+    source = write_generated(generate(rows // 20, rows // 120, rows), options.scratch / "events.csv")
     clean = options.scratch / "clean.csv"
     duckdb.sql(f"""
         SELECT user_id, domain, item_id, type, rating, "timestamp" * 1000000 AS occurred_at, 0 AS received_at

@@ -13,15 +13,16 @@ from crossrec.dataset import Dataset
 from crossrec.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
 from crossrec.scoring.model import Model
-from crossrec_app.demo.generator import DOMAINS, THEMES, TYPES, generate
+from crossrec_app.demo.generator import DOMAINS, THEMES, generate
+from crossrec_training.likes import count_likes
 from crossrec_training.options import Options
-from crossrec_training.plans import count_likes
 from crossrec_training.progress import Progress
 from crossrec_training.ranking import tune_ranking
 from crossrec_training.run import Run
+from crossrec_training.team import ALONE
 from tests.support import postgres
 from tests.support.processes import Installation
-from tests.support.shops import train_on
+from tests.support.shops import train_on, write_generated
 
 TARGET = DOMAINS[0]
 
@@ -32,20 +33,6 @@ def empty_postgres():
     with ExitStack() as stack:
         server = os.environ.get("CROSSREC_TEST_DATABASE_URL") or stack.enter_context(postgres.Cluster(durable=True)).url
         yield stack.enter_context(postgres.empty_database(server))
-
-
-def write_events(shop, path):
-    """In order of time, as a log is."""
-    columns = {name: getattr(shop, name) for name in ("users", "domains", "items", "types", "ratings", "ages")}
-    duck = duckdb.connect()
-    duck.register("shop", columns)
-    duck.sql(f"""
-        SELECT 'user-' || users AS user_id, {list(DOMAINS)}[domains + 1] AS domain, 'item-' || items AS item_id,
-               {list(TYPES)}[types + 1] AS type, nullif(ratings, 'nan') AS rating,
-               1750000000 - ages // 1000000 AS timestamp
-        FROM shop ORDER BY ages DESC
-    """).to_csv(str(path))
-    return path
 
 
 @dataclass(frozen=True)
@@ -66,7 +53,7 @@ def trained_shop(options):
     # Handing them out in the order of what these events had picked keeps each near its user's taste.
     first = first[np.lexsort((shop.items[first], shop.domains[first]))]
     shop.domains[first], shop.items[first] = np.divmod(np.arange(len(first)), size)
-    events, folder = write_events(shop, options.scratch / "events.csv"), options.cache / f"model-{size}"
+    events, folder = write_generated(shop, options.scratch / "events.csv"), options.cache / f"model-{size}"
     dataset = read_dataset([events], DEFAULT_EVENT_TYPES)
     if not folder.exists():
         write_checkpoint(train_on(dataset).checkpoint if size == 50_000 else candidate_only(dataset), folder)
@@ -76,8 +63,11 @@ def trained_shop(options):
 def candidate_only(dataset):
     """The default blend without the refit and the rating model, which would only add to the wait."""
     with threadpool_limits(1, "blas"):
-        candidate = tune_ranking(Run(dataset, Options(budget=0)), Progress())
-    likes, rankers = count_likes(dataset.histories, len(dataset.items)), {TARGET: candidate.ranker(candidate.plan, 0)}
+        candidate = tune_ranking(Run(dataset, Options(budget=0), ALONE), Progress())
+    likes, rankers = (
+        count_likes(dataset.histories, ALONE, len(dataset.items)),
+        {TARGET: candidate.ranker(candidate.plan, 0)},
+    )
     return Checkpoint(Provenance("candidate", 0, 0, {}, {}), Model(dataset.items, dataset.scales, likes, rankers, None))
 
 

@@ -10,14 +10,13 @@ from benchmarks import generated
 from benchmarks.load import peer_service
 from crossrec_app.demo.generator import generate
 from tests.support.processes import Installation
+from tests.support.shops import write_generated
 
 BATCH, BATCHES, WARM_UP = 1_000, 110, 10
 
 
 def run(options):
-    events = pd.read_csv(
-        generated.write_events(generate(20_000, 5_000, BATCH * BATCHES), options.scratch / "events.csv")
-    )
+    events = pd.read_csv(write_generated(generate(20_000, 5_000, BATCH * BATCHES), options.scratch / "events.csv"))
     records = iter(json.loads(events.drop_duplicates().to_json(orient="records")))
     bodies = [json.dumps({"events": list(islice(records, BATCH))}).encode() for _ in range(BATCHES)]
     rows = []

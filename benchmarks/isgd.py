@@ -12,14 +12,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import surprise
-import torch
 
 from benchmarks import public_data
 from crossrec.scoring.ranker import Group
 from crossrec_training.evaluation import predict_cases
-from crossrec_training.isgd.fit import IsgdSettings, IsgdTrainer
+from crossrec_training.isgd.fit import IsgdTrainer
+from crossrec_training.isgd.settings import IsgdSettings
 from crossrec_training.rating import case_errors
 from crossrec_training.splits import Cases, split_ratings
+from crossrec_training.team import ALONE
 
 
 def rmse(errors):
@@ -51,7 +52,7 @@ def run(options):
 
     def our_fit(histories, settings):
         start = time.perf_counter()
-        list((trainer := IsgdTrainer(histories, dataset.items.starts, settings, 0, torch.device("cpu"))).epochs())
+        list((trainer := IsgdTrainer(histories, ALONE, dataset.items.starts, settings, 0)).epochs())
         return trainer.export(), time.perf_counter() - start
 
     def on_test(settings):

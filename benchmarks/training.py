@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import public_data
 from crossrec.checkpoint.format import read_checkpoint
 from crossrec_training.likes import Likes
+from crossrec_training.team import ALONE
 from tests.support.processes import Installation
 
 GRID = ((50, 10), (100, 5), (150, 30), (300, 20), (300, 60), (1000, 100))  # regularization, alpha
@@ -60,7 +61,7 @@ def run(options):
                 time.perf_counter(),
                 AlternatingLeastSquares(256, regularization, alpha, iterations=12, random_state=0),
             )
-            als.fit(Likes.of(data.dataset.histories, index.starts).matrix, show_progress=False)
+            als.fit(Likes.of(data.dataset.histories, ALONE, index.starts).matrix, show_progress=False)
             seconds += time.perf_counter() - start
 
         def theirs(domain, user, positions, als=als):

@@ -2,16 +2,19 @@
 
 import json
 
+import duckdb
 import numpy as np
 
 from crossrec.arrays import offsets
 from crossrec.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
 from crossrec.scoring.histories import Histories
+from crossrec_app.demo.generator import DOMAINS, TYPES, generate
 from crossrec_training.options import Options
 from crossrec_training.pipeline import train
 from crossrec_training.progress import Progress
 from crossrec_training.run import Run
+from crossrec_training.team import Team, choose_device
 
 TASTES = ("red", "blue", "green")
 ITEMS_PER_TASTE = 30
@@ -65,8 +68,38 @@ def dataset_of(events, folder):
     return read_dataset([write_events(folder / "events.jsonl", events)], DEFAULT_EVENT_TYPES)
 
 
+def write_generated(shop, path):
+    """In order of time, as a log is."""
+    columns = {name: getattr(shop, name) for name in ("users", "domains", "items", "types", "ratings", "ages")}
+    duck = duckdb.connect()
+    duck.register("shop", columns)
+    duck.sql(f"""
+        SELECT 'user-' || users AS user_id, {list(DOMAINS)}[domains + 1] AS domain, 'item-' || items AS item_id,
+               {list(TYPES)}[types + 1] AS type, nullif(ratings, 'nan') AS rating,
+               1750000000 - ages // 1000000 AS timestamp
+        FROM shop ORDER BY ages DESC
+    """).to_csv(str(path))
+    return path
+
+
+def generated_dataset(folder):
+    """Large enough for figures that are steady to about a percent."""
+    return read_dataset(
+        [write_generated(generate(10_000, 400, 120_000, domains=2), folder / "events.csv")], DEFAULT_EVENT_TYPES
+    )
+
+
+def mean_figures(report):
+    """NDCG@10 and RMSE over the domains, for users with history there."""
+    return [
+        np.mean([entry["model"][figure]["value"] for entry in report[part] if entry["group"] == "warm"])
+        for part, figure in (("ranking", "ndcg"), ("ratings", "rmse"))
+    ]
+
+
 def train_on(dataset, live=None, **options):
-    return train(Run(dataset, Options(**{"device": "cpu", "budget": 0} | options), live), Progress())
+    options = Options(**{"device": "cpu", "budget": 0} | options)
+    return train(Run(dataset, options, Team(choose_device(options.device)), live), Progress())
 
 
 def histories_of(users):

@@ -5,16 +5,17 @@ import torch
 
 from crossrec_training.isgd.cpu import CpuPass
 from crossrec_training.isgd.gpu import CudaPass
+from crossrec_training.isgd.step import Tables
 
 # No two ratings share a user or an item, so their order cannot matter. There are more than one grid's worth.
-COUNT = 100
+COUNT = 200
 rng = np.random.default_rng(0)
 users, items, domains = (
     part.astype(np.int32) for part in (np.arange(COUNT), rng.permutation(COUNT), rng.integers(0, 2, COUNT))
 )
 ratings = (users, items, domains, rng.normal(size=COUNT).astype(np.float32))
 start = [torch.rand(COUNT, width) for width in (7, 5, 5, 5, 3, 3)]
-on_cpu, on_gpu = ([table.clone() for table in start] for _ in range(2))
+on_cpu, on_gpu = (Tables(*(table.clone() for table in start)) for _ in range(2))
 
 CpuPass(*ratings, 0)(on_cpu, 0.1)
 CudaPass(*ratings, 0, torch.device("cpu"))(on_gpu, 0.1)

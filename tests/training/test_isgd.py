@@ -12,17 +12,22 @@ from scipy.sparse import csr_matrix
 
 from crossrec.scoring.linear import solve_ridge
 from crossrec_training.isgd import cpu
-from crossrec_training.isgd.fit import IsgdSettings, IsgdTrainer
+from crossrec_training.isgd.fit import IsgdTrainer
 from crossrec_training.isgd.prior import ImplicitPrior
-from crossrec_training.isgd.step import take_steps
+from crossrec_training.isgd.settings import IsgdSettings
+from crossrec_training.isgd.solvers import AlternatingDescent
+from crossrec_training.isgd.step import Tables, make_steps
 from crossrec_training.sparse import Pattern
+from crossrec_training.team import ALONE
+from tests.support.shops import checkerboard, dataset_of, histories_of
 
-CPU = torch.device("cpu")
 WIDTH = 4
 
 
 @given(
-    seed=st.integers(0, 999), rate=st.sampled_from([0.01, 0.5, 50]), step=st.sampled_from([take_steps, cpu._take_steps])
+    seed=st.integers(0, 999),
+    rate=st.sampled_from([0.01, 0.5, 50]),
+    step=st.sampled_from([make_steps(), cpu._take_steps]),
 )
 def test_the_implicit_step_solves_its_proximal_equation(seed, rate, step):
     """θ' = θ + γ (e' g − λ (θ' − prior)), where e' is the error at θ' of the prediction linearised at θ."""
@@ -38,7 +43,7 @@ def test_the_implicit_step_solves_its_proximal_equation(seed, rate, step):
     penalties = np.repeat([*user_penalties[:2], 0, user_penalties[2], *item_penalties[:2]], [WIDTH, 1, 1, 1, WIDTH, 1])
 
     tables = [row[None] for row in (user, item, user_prior, item_prior, user_penalties, item_penalties)]
-    step(0, 1, 1, np.float32(rate), *tables, np.int32([[0, 0, 1]]), np.float32([2]))
+    step(0, 1, 1, 0, np.float32(rate), *tables, np.int32([[0, 0, 1]]), np.float32([2]))
 
     after = np.concatenate([user, item])
     error = 2 - (prediction + gradient @ (after - before))
@@ -60,8 +65,8 @@ def test_the_fold_in_equals_a_direct_solve(seed, rows):
 def test_the_svd_plus_plus_tables_converge_to_their_ridge_regression():
     rng = np.random.default_rng(0)
     cells, rows, pulls = rng.random((20, 8)) < 0.4, rng.normal(size=(20, 3)), rng.random(20) + 0.5
-    patterns = (Pattern.of(csr_matrix(part), CPU) for part in (cells, cells.T))
-    prior = ImplicitPrior(*patterns, torch.tensor(pulls).float(), 0.7, 3)
+    patterns = [Pattern.of(m.indptr, m.indices, m.shape[1], ALONE.device) for m in map(csr_matrix, (cells, cells.T))]
+    prior = ImplicitPrior(patterns, (ALONE, ALONE), torch.tensor(pulls).float(), 0.7, 3)
     prior.follow(torch.tensor(rows).float(), 8)
     mean, weights = cells / np.sqrt(np.maximum(cells.sum(1, keepdims=True), 1)), pulls / pulls.mean()
     expected = np.linalg.solve(mean.T * weights @ mean + 0.7 * np.eye(8), mean.T * weights @ rows)
@@ -69,16 +74,62 @@ def test_the_svd_plus_plus_tables_converge_to_their_ridge_regression():
     np.testing.assert_allclose(prior.priors, mean @ expected, atol=1e-3)
 
 
-def fit(dataset, device=CPU, **settings):
-    list(
-        (trainer := IsgdTrainer(dataset.histories, dataset.items.starts, IsgdSettings(**settings), 0, device)).epochs()
+def trained(dataset, **settings):
+    list((trainer := IsgdTrainer(dataset.histories, ALONE, dataset.items.starts, IsgdSettings(**settings), 0)).epochs())
+    return trainer
+
+
+def fit(dataset, **settings):
+    return trained(dataset, **settings).export()
+
+
+@pytest.mark.parametrize("model", ["svd", "svd++", "symmetric", "rmgm"])
+@pytest.mark.parametrize("solver", [{}, {"solver": "gd", "rate": 50, "epochs": 150}], ids=["isgd", "gd"])
+def test_each_factor_model_learns_the_checkerboard_by_each_solver(dataset, model, solver):
+    trainer, rows = trained(dataset, model=model, width=8, **solver), dataset.histories
+    served = trainer.export().predict(rows, rows.starts, rows.items.astype(np.int64))
+    for predictions in (trainer.predict(rows.users, rows.items), served):
+        assert np.sqrt(np.mean((predictions - rows.ratings) ** 2)) < 0.65 * rows.ratings.std()
+
+
+def test_alternating_descent_steps_down_the_gradient_for_the_users_and_then_for_the_items():
+    torch.manual_seed(0)
+    rated, domain_of = histories_of([[0, 2], [], [1, 2, 3], [3]]), np.int32([0, 0, 1, 1])
+    ratings, tables = torch.randn(6), Tables(*(torch.rand(4, width) for width in (5, 3, 3, 3, 3, 3)))
+    u, i = (torch.tensor(each).long() for each in (rated.users, rated.items))
+
+    def mean_loss(users, items):
+        offsets = users[u, 3 + torch.tensor(domain_of)[i]]
+        loss = (ratings - (users[u, :2] * items[i, :2]).sum(1) - users[u, 2] - items[i, 2] - offsets) ** 2
+        for rows, priors, penalties, at in ((users, *tables[2::2], u), (items, *tables[3::2], i)):
+            loss = loss + (penalties[at][:, [0, 0, 1]] * (rows[at, :3] - priors[at]) ** 2).sum(1)
+        return (loss + tables.user_penalties[u, 2] * offsets**2).mean() / 2
+
+    users = tables.users - 0.3 * torch.func.grad(mean_loss, 0)(tables.users, tables.items)
+    items = tables.items - 0.3 * torch.func.grad(mean_loss, 1)(users, tables.items)
+    AlternatingDescent(rated, ALONE, domain_of, ratings.numpy())(tables, 0.3)
+    torch.testing.assert_close((tables.users, tables.items), (users, items))
+
+
+def test_rmgm_predicts_by_one_cluster_pattern_in_domains_that_share_no_user(tmp_path):
+    dataset = dataset_of(checkerboard(shared=False), tmp_path)
+    trainer, rows = (
+        trained(dataset, model="rmgm", width=6, user_bias_penalty=1e6, item_bias_penalty=1e6, offset_penalty=1e6),
+        dataset.histories,
     )
-    return trainer.export()
+    users, items, model = trainer.user_prior, trainer.item_prior, trainer.export()
+    for side in (users, items):
+        torch.testing.assert_close(side.memberships.sum(1), torch.ones(len(side.memberships)))
+    cells = (users.memberships @ (users.centers @ items.centers.T) @ items.memberships.T).numpy()
+    domains = dataset.items.domain_of(rows.items)
+    expected = model.means[domains] + model.spreads[domains] * cells[rows.users, rows.items]
+    np.testing.assert_allclose(trainer.predict(rows.users, rows.items), expected, atol=0.01)
+    assert np.corrcoef(expected, rows.ratings)[0, 1] > 0.7
 
 
-def training_rmse(model, dataset):
-    rows = dataset.histories
-    return np.sqrt(np.mean((model.predict(rows, rows.starts, rows.items.astype(np.int64)) - rows.ratings) ** 2))
+def test_the_median_can_stand_in_for_the_mean(dataset):
+    assert fit(dataset, center="median", epochs=1).means.tolist() == [4, 4]
+    assert (fit(dataset, epochs=1).means < 3.8).all()
 
 
 def test_the_result_does_not_depend_on_the_number_of_threads(dataset, monkeypatch):
@@ -99,9 +150,3 @@ def test_the_cuda_kernel_takes_the_same_steps_in_numbas_simulator():
         [sys.executable, script], env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.cuda
-def test_a_gpu_fits_as_well_as_the_cpu(dataset):
-    on_gpu, on_cpu = (training_rmse(fit(dataset, device), dataset) for device in (torch.device("cuda"), CPU))
-    assert on_gpu == pytest.approx(on_cpu, rel=0.03)

@@ -5,7 +5,7 @@ import pytest
 
 from crossrec.scoring.ranker import Group
 from crossrec_training.als import AlsSettings, fit_als
-from crossrec_training.likes import Likes, noise_level
+from crossrec_training.likes import Likes, count_likes
 from crossrec_training.members import families
 from crossrec_training.neighbors import NeighborSettings, fit_neighbors
 from crossrec_training.options import Options
@@ -13,31 +13,36 @@ from crossrec_training.panels import Panel
 from crossrec_training.progress import Progress
 from crossrec_training.run import Run
 from crossrec_training.splits import split_likes
+from crossrec_training.team import ALONE, Team, choose_device
 from tests.support.shops import ITEMS_PER_TASTE
 
 
 @pytest.mark.parametrize("name", ["etl", "als", "neighbors"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_a_model_finds_the_checkerboard_within_and_across_domains(dataset, name, device):
-    split, family = split_likes(dataset, 0), families(Run(dataset, Options(device)))[name]
-    likes = Likes.of(split.train, dataset.items.starts)
-    member = family.fit(likes, family.start, Progress())
+    split, family = split_likes(dataset, 0), families(Run(dataset, Options(device), Team(choose_device(device))))[name]
+    likes = count_likes(split.train, ALONE, len(dataset.items))
+    member = family.fit(split.train, dataset.items.starts, family.start, Progress())
     assert len(split.held_out) == 4
     for segment in split.held_out:
-        panel = Panel.of(split, segment, likes.per_item)
+        panel = Panel.of(split, segment, likes)
         signal = panel.signals(member)[segment.group == Group.COLD]
         assert np.mean(panel.ranks(panel.mixed([signal], [1])) < ITEMS_PER_TASTE) > 0.9
 
 
-def test_the_als_fold_in_is_alss_own_user_step(dataset):
+@pytest.mark.filterwarnings("ignore:OpenBLAS")
+def test_als_and_its_fold_in_score_as_the_implicit_library_does(dataset):
     from implicit.cpu.als import AlternatingLeastSquares
 
-    likes, settings = Likes.of(dataset.histories, dataset.items.starts), AlsSettings(width=3, balance=1)
-    ours = fit_als(likes, settings, 0)
+    likes, settings = (
+        Likes.of(dataset.histories, ALONE, dataset.items.starts),
+        AlsSettings(width=3, balance=1, iterations=60),
+    )
+    ours = fit_als(dataset.histories, ALONE, likes.starts, settings, 0)
     confidence = likes.scaled(likes.per_user**-settings.user_damping, ours.item_confidence)
     confidence.data += 1
     theirs = AlternatingLeastSquares(
-        3, settings.shrinkage * noise_level(confidence), iterations=settings.iterations, random_state=0
+        3, settings.shrinkage * likes.noise_level(confidence), iterations=settings.iterations, random_state=0
     )
     theirs.fit(confidence, show_progress=False)
     expected = theirs.recalculate_user(np.arange(confidence.shape[0]), confidence) @ theirs.item_factors.T
@@ -47,8 +52,8 @@ def test_the_als_fold_in_is_alss_own_user_step(dataset):
 
 
 def test_neighbours_are_the_largest_entries_of_the_dense_similarity(dataset):
-    likes, settings = Likes.of(dataset.histories, dataset.items.starts), NeighborSettings(count=6)
-    found, cells = fit_neighbors(likes, settings), likes.matrix.toarray()
+    likes, settings = Likes.of(dataset.histories, ALONE, dataset.items.starts), NeighborSettings(count=6)
+    found, cells = fit_neighbors(dataset.histories, ALONE, likes.starts, settings), likes.matrix.toarray()
     spans = [dataset.items.span(domain) for domain in range(2)]
     damped = np.hstack(
         [cells[:, span] * cells[:, span].sum(1, keepdims=True) ** -settings.user_damping for span in spans]

@@ -17,6 +17,7 @@ from crossrec_training.options import Options
 from crossrec_training.progress import Progress
 from crossrec_training.recency import choose_recency
 from crossrec_training.run import Run
+from crossrec_training.team import ALONE
 from crossrec_training.search import Axis, Budget, Trial, search
 from crossrec_training.splits import split_likes
 from tests.support.shops import checkerboard, dataset_of, event, train_on
@@ -114,7 +115,7 @@ def test_a_retrain_starts_from_the_settings_that_won_unless_the_data_has_outgrow
     live = replace(
         checkpoint, provenance=replace(checkpoint.provenance, settings=checkpoint.provenance.settings | searched)
     )
-    same, grown = (Run(replace(dataset, events=dataset.events * factor), Options(), live) for factor in (1, 3))
+    same, grown = (Run(replace(dataset, events=dataset.events * factor), Options(), ALONE, live) for factor in (1, 3))
     assert same.starting_settings("als", AlsSettings()).shrinkage == 0.123
     assert grown.starting_settings("als", AlsSettings()) == AlsSettings()
     assert same.budget(8, 1).trials < grown.budget(8, 1).trials
@@ -158,7 +159,7 @@ def test_recency_is_used_only_where_tastes_drift(tmp_path, drifting):
             events.append(
                 event(f"u{user}", "books", f"{taste}-{rng.integers(40)}", timestamp=1_700_000_000 + int(day) * 86_400)
             )
-    half_life = choose_recency(dataset_of(events, tmp_path), AlsSettings(), 0).history_half_life
+    half_life = choose_recency(dataset_of(events, tmp_path), ALONE, AlsSettings(), 0).history_half_life
     assert 0 < half_life < 100 * clock.DAY if drifting else half_life is None
 
 

@@ -51,7 +51,7 @@ def against_ranking(candidate: RankingCandidate, refit: Model, live: Checkpoint 
         # The refit has seen these likes, so it should do at least as well.
         if loss := _ndcg_loss(rank_cases(refit.rankers[name], cases, items).ndcg, ours, cases.owners):
             yield f"in {name}, the refit disagrees with its candidate: {loss}"
-        if live and (fresh := _fresh(split, rows, name, live)).any():
+        if live and (fresh := _fresh(split, rows, name, refit, live)).any():
             cases = Cases.of(split, rows[fresh])
             theirs = rank_cases(live.model.rankers[name], *as_seen_by(live.model, index, cases, items[fresh])).ndcg
             if loss := _ndcg_loss(ours[fresh], theirs, cases.owners):
@@ -70,7 +70,7 @@ def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint |
             yield f"in {name}, the refit disagrees with its candidate: {rise}"
         if live and live.model.ratings:
             items = index.numbers_in(live.model.items)[split.dataset.histories.items[rows]]
-            if (fresh := _fresh(split, rows, name, live) & (items >= 0)).any():
+            if (fresh := _fresh(split, rows, name, refit, live) & (items >= 0)).any():
                 cases, _ = as_seen_by(live.model, index, Cases.of(split, rows[fresh]), items[:0])
                 theirs = rating_errors(
                     predict_cases(live.model.ratings, cases, items[fresh]), split.dataset, segment.domain, cases.rows
@@ -79,7 +79,7 @@ def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint |
                     yield f"in {name}, it predicts recent ratings worse than the live version: {rise}"
 
 
-def _fresh(split: Split, rows: Ints, domain: str, live: Checkpoint) -> Flags:
+def _fresh(split: Split, rows: Ints, domain: str, refit: Model, live: Checkpoint) -> Flags:
     """The held-out rows that the live version has not seen either.
 
     If the likes that it was trained on have gone from the log, they may be among the later ones, as after an import
@@ -88,7 +88,9 @@ def _fresh(split: Split, rows: Ints, domain: str, live: Checkpoint) -> Flags:
     dataset, ranker = split.dataset, live.model.rankers.get(domain)
     span, histories = dataset.items.span(dataset.items.domain_numbers[domain]), dataset.histories
     fresh = dataset.arrivals > live.provenance.snapshot_at
-    remaining = histories.weights[~fresh & (histories.items >= span.start) & (histories.items < span.stop)].sum()
+    weights = histories.weights * ((histories.items >= span.start) & (histories.items < span.stop))
+    # Scaled up to all the users, of whom the leader of a team has only some.
+    remaining = refit.likes[span].sum() * weights[~fresh].sum() / max(weights.sum(), 1e-9)
     return fresh[rows] & bool(ranker and remaining >= 0.9 * live.model.likes[ranker.blend.target].sum())
 
 

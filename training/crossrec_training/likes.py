@@ -7,25 +7,39 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from crossrec.arrays import Floats, Ints
+from crossrec.arrays import Flags, Floats, Ints
 from crossrec.scoring.histories import Histories
+from crossrec_training.team import Team
 
 
 @dataclass(frozen=True)
 class Likes:
-    """Covers consecutive domains. Column 0 is item `starts[0]`, and users with no likes here are left out."""
+    """Covers consecutive domains. Column 0 is item `starts[0]`, and users with no likes here are left out.
+
+    The matrix has this process's users. The figures about items and about the whole count everyone's.
+    """
 
     matrix: csr_matrix
     starts: Ints
+    team: Team
+    taken: Flags  # which rows of the histories the matrix holds
 
     @classmethod
-    def of(cls, histories: Histories, starts: Ints) -> Self:
-        rows = histories.where(
-            (histories.weights > 0) & (histories.items >= starts[0]) & (histories.items < starts[-1])
-        )
-        row_starts = np.unique(rows.starts)
-        shape = (len(row_starts) - 1, int(starts[-1] - starts[0]))
-        return cls(csr_matrix((rows.weights, rows.items - int(starts[0]), row_starts), shape=shape), starts)
+    def of(cls, histories: Histories, team: Team, starts: Ints, *, with_rated: bool = False) -> Self:
+        """`with_rated` keeps the rows that are rated but not liked, as entries of 0."""
+        taken = (histories.weights > 0) | (with_rated and ~np.isnan(histories.ratings))
+        taken &= (histories.items >= starts[0]) & (histories.items < starts[-1])
+        row_starts = np.unique(taken.nonzero()[0].searchsorted(histories.starts))
+        entries = (histories.weights[taken], histories.items[taken] - int(starts[0]), row_starts)
+        return cls(csr_matrix(entries, shape=(len(row_starts) - 1, int(starts[-1] - starts[0]))), starts, team, taken)
+
+    @cached_property
+    def users(self) -> int:
+        return int(self.team.add_up(self.matrix.shape[0]))
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.team.add_up(self.matrix.nnz))
 
     @cached_property
     def per_user(self) -> Floats:
@@ -35,11 +49,12 @@ class Likes:
     @cached_property
     def per_item(self) -> Floats:
         """The summed weight of each item's likes."""
-        return np.bincount(self.matrix.indices, self.matrix.data, self.matrix.shape[1]).astype(np.float32)
+        sums = np.bincount(self.matrix.indices, self.matrix.data, self.matrix.shape[1])
+        return self.team.add_up(sums).astype(np.float32)
 
     @property
     def density(self) -> float:
-        return self.matrix.nnz / (self.matrix.shape[0] * self.matrix.shape[1])
+        return self.count / (self.users * self.matrix.shape[1])
 
     def damping(self, users: float, items: float) -> tuple[Floats, Floats]:
         """Factors count^-power for each user and item, which take weight from heavy users and bestsellers.
@@ -47,20 +62,25 @@ class Likes:
         The items' factors are scaled so that the mean weight of a like becomes 1.
         """
         by_user, by_item = self.per_user**-users, np.maximum(self.per_item, 1) ** -items
-        return by_user, by_item * np.float32(self.matrix.nnz / (by_user @ (self.matrix @ by_item)))
+        return by_user, by_item * np.float32(self.count / self.team.add_up(by_user @ (self.matrix @ by_item)))
 
     def scaled(self, by_user: Floats, by_item: Floats) -> csr_matrix:
         matrix = self.matrix
         values = matrix.data * by_user.repeat(np.diff(matrix.indptr)) * by_item[matrix.indices]
         return csr_matrix((values.astype(np.float32), matrix.indices, matrix.indptr), shape=matrix.shape)
 
+    def noise_level(self, matrix: csr_matrix) -> float:
+        """About the largest singular value of a `scaled` matrix, if its entries were dealt out at random.
 
-def noise_level(matrix: csr_matrix) -> float:
-    """About the largest singular value that the matrix would have if its entries were dealt out at random.
+        A penalty on factors erases the directions whose singular value is below it. Measured against this level, the
+        same setting suits data of any size and density.
+        """
+        squares = matrix.data.astype(np.float64) ** 2
+        rows = np.add.reduceat(squares, matrix.indptr[:-1])
+        columns = self.team.add_up(np.bincount(matrix.indices, squares, matrix.shape[1]))
+        return float(sum(np.sqrt(each / columns.sum()) for each in (self.team.add_up(rows @ rows), columns @ columns)))
 
-    A penalty on factors erases the directions whose singular value is below it. Measured against this level, the
-    same setting suits data of any size and density.
-    """
-    squares = matrix.data.astype(np.float64) ** 2
-    rows, columns = np.add.reduceat(squares, matrix.indptr[:-1]), np.bincount(matrix.indices, squares)
-    return float(sum(np.sqrt(sums @ sums / squares.sum()) for sums in (rows, columns)))
+
+def count_likes(histories: Histories, team: Team, items: int, weights: Floats | float = 1.0) -> Floats:
+    """The summed weight of each item's likes."""
+    return team.add_up(np.bincount(histories.items, histories.weights * weights, items)).astype(np.float32)

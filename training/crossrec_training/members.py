@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Generic
 
 import numpy as np
 
+from crossrec.arrays import Ints
 from crossrec.scoring.etl import Etl
+from crossrec.scoring.histories import Histories
 from crossrec.scoring.ranker import NEIGHBORS
 from crossrec_training.als import AlsSettings, fit_als
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
-from crossrec_training.likes import Likes
 from crossrec_training.neighbors import NeighborSettings, fit_neighbors
 from crossrec_training.panels import Member
 from crossrec_training.progress import Progress
@@ -31,26 +31,31 @@ class Family(Generic[Settings]):
     axes: Sequence[Axis]
     trials: int
     time_share: float
-    fit: Callable[[Likes, Settings, Progress], Member]
-    attempt: Callable[[Likes, Settings, Judge, Progress], Trial[Settings, Member]]
+    fit: Callable[[Histories, Ints, Settings, Progress], Member]  # on the domains that begin and end at those items
+    attempt: Callable[[Histories, Ints, Settings, Judge, Progress], Trial[Settings, Member]]
 
 
 def families(run: Run) -> dict[str, Family[Any]]:
     """In the order of their search."""
-    seed = run.options.seed
+    seed, team = run.options.seed, run.team
 
-    def fit_etl(likes: Likes, settings: EtlSettings, progress: Progress) -> Etl:
-        trainer = EtlTrainer(likes, settings, seed, run.device)
+    def fit_etl(histories: Histories, starts: Ints, settings: EtlSettings, progress: Progress) -> Etl:
+        trainer = team.run(EtlTrainer, histories, starts, settings, seed)
         for epoch in trainer.epochs():
             progress(epoch / (settings.stop_after or settings.epochs))
         return trainer.export()
 
     def attempt_etl(
-        likes: Likes, settings: EtlSettings, judge: Judge, progress: Progress
+        histories: Histories, starts: Ints, settings: EtlSettings, judge: Judge, progress: Progress
     ) -> Trial[EtlSettings, Member]:
-        return stop_early(
-            EtlTrainer(likes, replace(settings, stop_after=None), seed, run.device), settings, judge, progress
-        )
+        trainer = team.run(EtlTrainer, histories, starts, replace(settings, stop_after=None), seed)
+        return stop_early(trainer, settings, judge, progress)
+
+    def als(histories: Histories, starts: Ints, settings: AlsSettings) -> Member:
+        return team.run(fit_als, histories, starts, settings, seed)
+
+    def neighbors(histories: Histories, starts: Ints, settings: NeighborSettings) -> Member:
+        return team.run(fit_neighbors, histories, starts, settings)
 
     paper = run.options.recipe == "paper"
     etl_axes = (
@@ -68,13 +73,12 @@ def families(run: Run) -> dict[str, Family[Any]]:
         Axis("count", 2, 12, 200),
         Axis("source_damping", 0.3, 0, 1),
     )
-    als = partial(fit_als, seed=seed)
     return {
         ALS: _in_one_go(AlsSettings(), als_axes, 7, 0.3, als),
         # Only broad tastes carry over to a domain that is new to a user, and a narrow model keeps to those.
         BROAD_ALS: _in_one_go(AlsSettings(width=32, shrinkage=0.8), (), 1, 0.02, als),
         ETL: etl,
-        NEIGHBORS: _in_one_go(NeighborSettings(), neighbor_axes, 7, 0.1, fit_neighbors),
+        NEIGHBORS: _in_one_go(NeighborSettings(), neighbor_axes, 7, 0.1, neighbors),
     }
 
 
@@ -83,7 +87,7 @@ def stop_early(
 ) -> Trial[EtlSettings, Member]:
     """Trains until validation stops improving, and returns the best epoch's model."""
     best: Trial[EtlSettings, Member] | None = None
-    curve = []
+    curve, patience = [], min(_PATIENCE, settings.epochs // 2)
     for epoch in trainer.epochs():
         progress(epoch / settings.epochs)
         if epoch % _CHECK_EVERY == 0 or epoch == settings.epochs:
@@ -91,18 +95,22 @@ def stop_early(
             curve.append((epoch, quality := judge(model)))
             if best is None or quality > best.quality:
                 best = Trial(replace(settings, stop_after=epoch), model, quality)
-            elif epoch - (best.settings.stop_after or 0) >= min(_PATIENCE, settings.epochs // 2) or not np.isfinite(
-                quality
-            ):
+            elif epoch - (best.settings.stop_after or 0) >= patience or not np.isfinite(quality):
                 break
     assert best
     return replace(best, curve=curve)
 
 
 def _in_one_go(
-    start: Settings, axes: Sequence[Axis], trials: int, time_share: float, fit: Callable[[Likes, Settings], Member]
+    start: Settings,
+    axes: Sequence[Axis],
+    trials: int,
+    time_share: float,
+    fit: Callable[[Histories, Ints, Settings], Member],
 ) -> Family[Settings]:
-    def attempt(likes: Likes, settings: Settings, judge: Judge, _: Progress) -> Trial[Settings, Member]:
-        return Trial(settings, model := fit(likes, settings), judge(model))
+    def attempt(
+        rows: Histories, starts: Ints, settings: Settings, judge: Judge, _: Progress
+    ) -> Trial[Settings, Member]:
+        return Trial(settings, model := fit(rows, starts, settings), judge(model))
 
-    return Family(start, axes, trials, time_share, lambda likes, settings, _: fit(likes, settings), attempt)
+    return Family(start, axes, trials, time_share, lambda rows, starts, each, _: fit(rows, starts, each), attempt)

@@ -1,16 +1,17 @@
-"""Finds each item's neighbours by the users that they share, in memory that grows only with the result."""
+"""Finds each item's neighbours by the users that they share."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_matrix, hstack, identity, vstack
 
-from crossrec.arrays import Floats, Ints, kernel, offsets
+from crossrec.arrays import Ints
+from crossrec.scoring.histories import Histories
 from crossrec.scoring.neighbors import Neighbors
-from crossrec.scoring.scan import replace_least
-from crossrec.threads import in_parallel
 from crossrec_training.likes import Likes
+from crossrec_training.products import Quota, strongest_in_parts, strongest_products
+from crossrec_training.team import Team
 
-_ITEMS_PER_TASK = 2_048
 _MOST_FANS = 1_000  # of one item, evenly sampled: more of them would change its neighbours little
 
 
@@ -22,66 +23,29 @@ class NeighborSettings:
     target_damping: float = 0.35
 
 
-def fit_neighbors(likes: Likes, settings: NeighborSettings) -> Neighbors:
+def fit_neighbors(histories: Histories, team: Team, starts: Ints, settings: NeighborSettings) -> Neighbors:
     """The similarity of j to i is Σᵤ xᵤᵢ xᵤⱼ / (nᵤ^user · nᵢ^source · nⱼ^target), for the three dampings.
 
     nᵤ counts a user's likes in j's domain only, so that other domains have no say in neighbours within a domain.
+    In a team, each process finds longer lists among its own users, and those are added up.
     """
+    likes = Likes.of(histories, team, starts)
     matrix, popularity = likes.matrix, np.maximum(likes.per_item, 1)
-    domain_of = np.arange(len(likes.starts) - 1, dtype=np.int32).repeat(np.diff(likes.starts))
+    domain_of = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
     boundaries = np.diff(domain_of[matrix.indices], prepend=-1, append=-1) != 0
     boundaries[matrix.indptr] = True
     runs = np.diff(boundaries.nonzero()[0])
-    targets = matrix.data * (runs**-settings.user_damping).astype(np.float32).repeat(runs)
-    targets *= (popularity**-settings.target_damping)[matrix.indices]
-    fans = likes.scaled(np.ones_like(likes.per_user), popularity**-settings.source_damping).tocsc()
+    targets = likes.scaled(np.ones_like(likes.per_user), popularity**-settings.target_damping)
+    targets.data *= (runs**-settings.user_damping).astype(np.float32).repeat(runs)
+    fans = likes.scaled(np.ones_like(likes.per_user), popularity**-settings.source_damping).T.tocsr()
 
-    def search(first: int) -> tuple[Ints, Ints, Floats]:
-        last = min(first + _ITEMS_PER_TASK, len(popularity))
-        arrays = (fans.indptr, fans.indices, fans.data, matrix.indptr, matrix.indices, targets)
-        return _strongest(*arrays, domain_of, first, last, settings.count)
-
-    parts = in_parallel(search, range(0, len(popularity), _ITEMS_PER_TASK))
-    counts, items, similarities = (np.concatenate(columns) for columns in zip(*parts, strict=True))
-    return Neighbors(offsets(counts), items, similarities)
-
-
-@kernel
-def _strongest(
-    fan_starts: Ints,
-    fans: Ints,
-    fan_weights: Floats,
-    like_starts: Ints,
-    liked: Ints,
-    like_weights: Floats,
-    domain_of: Ints,
-    first: int,
-    last: int,
-    count: int,
-) -> tuple[Ints, Ints, Floats]:
-    totals, touched = np.zeros(len(domain_of), np.float32), np.empty(len(domain_of) + 1, np.int32)
-    room = (last - first) * (count + count // 2)
-    counts, items, similarities = np.zeros(last - first, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-    size = 0
-    for item in range(first, last):
-        reached, stride = 0, (fan_starts[item + 1] - fan_starts[item]) // _MOST_FANS + 1
-        for at in range(fan_starts[item], fan_starts[item + 1], stride):
-            weight = np.float32(stride) * fan_weights[at]
-            for like in range(like_starts[fans[at]], like_starts[fans[at] + 1]):
-                touched[reached] = liked[like]
-                reached += totals[liked[like]] == 0
-                totals[liked[like]] += weight * like_weights[like]
-        totals[item] = 0
-        for own in (True, False):
-            best, best_items = np.zeros(count if own else count // 2, np.float32), np.zeros(count, np.int64)
-            for other in touched[:reached]:
-                if (domain_of[other] == domain_of[item]) == own and totals[other] > best[0]:
-                    replace_least(best, best_items, totals[other], other)
-            for n in range(len(best)):
-                if best[n] > 0:
-                    items[size], similarities[size] = best_items[n], best[n]
-                    counts[item - first] += 1
-                    size += 1
-        for other in touched[:reached]:
-            totals[other] = 0
-    return counts, items[:size].copy(), similarities[:size].copy()
+    quota, longer = Quota(domain_of, settings.count, settings.count // 2), min(team.size, 4)
+    own_quota = quota._replace(inside=longer * quota.inside, outside=longer * quota.outside)
+    parts = []
+    for first, part in strongest_in_parts(fans, targets, own_quota, _MOST_FANS):
+        if len(everyones := team.gather(part)) > 1:
+            adding = hstack([identity(part.shape[0], np.float32)] * len(everyones), "csr")
+            part = strongest_products(csr_matrix(adding), csr_matrix(vstack(everyones)), first, quota)
+        parts.append(part)
+    found = csr_matrix(vstack(parts))
+    return Neighbors(found.indptr.astype(np.int64), found.indices.astype(np.int32, copy=False), found.data)

@@ -1,7 +1,7 @@
 """What a user can choose about a training run."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 Device = Literal["auto", "cpu", "cuda"]
 RankerChoice = Literal["blend", "etl"]
@@ -15,3 +15,4 @@ class Options:
     budget: float | None = None  # seconds for the search; by default, it depends on the data
     ranker: RankerChoice = "blend"
     recipe: Recipe = "fast"
+    pinned: dict[str, dict[str, Any]] = field(default_factory=dict)  # for `etl` and `isgd`: settings to keep as given

@@ -13,8 +13,10 @@ from crossrec.scoring.neighbors import Neighbors
 from crossrec.scoring.ranker import POPULARITY, Blend, Group, Ranker, hidden_positions
 from crossrec.scoring.scan import Filter, ScanIndex
 from crossrec_training.blending import Mix
+from crossrec_training.likes import count_likes
 from crossrec_training.panels import Member
 from crossrec_training.splits import Segment
+from crossrec_training.team import Team
 
 POPULAR: Mix = {POPULARITY: np.array([1, 0], np.float32)}
 _SAMPLED_USERS, _CALIBRATION_USERS = 2_000, 150
@@ -46,17 +48,13 @@ def alone(family: str, domain: int) -> str:
     return f"{family}@{domain}"
 
 
-def count_likes(histories: Histories, items: int, weights: Floats | float = 1.0) -> Floats:
-    return np.bincount(histories.items, histories.weights * weights, items).astype(np.float32)
-
-
-def fit_popularity(histories: Histories, starts: Ints, trend_half_life: float | None) -> Popularity:
-    likes = count_likes(histories, starts[-1])
+def fit_popularity(histories: Histories, team: Team, starts: Ints, trend_half_life: float | None) -> Popularity:
+    likes = count_likes(histories, team, starts[-1])
     trend = np.zeros_like(likes)
     if trend_half_life:
         # Not the latest time, which one wrong clock could put years ahead.
-        ages = (np.quantile(histories.times, 0.999) - histories.times).clip(min=0)
-        recent = count_likes(histories, starts[-1], 0.5 ** (ages / trend_half_life))
+        ages = (max(team.gather(float(np.quantile(histories.times, 0.999)))) - histories.times).clip(min=0)
+        recent = count_likes(histories, team, starts[-1], 0.5 ** (ages / trend_half_life))
         trend = np.log1p(recent) - np.log1p(likes * recent.sum() / likes.sum())
     return Popularity(starts, np.column_stack([np.log1p(likes), trend]))
 

@@ -11,7 +11,7 @@ from crossrec.scoring.histories import Histories
 from crossrec.scoring.ranker import NEIGHBORS, POPULARITY, Group, Ranker
 from crossrec_training.als import AlsSettings
 from crossrec_training.blending import Mix, blend, is_informative
-from crossrec_training.likes import Likes
+from crossrec_training.likes import count_likes
 from crossrec_training.members import ALS, BROAD_ALS, ETL, families
 from crossrec_training.panels import Member, Panel, Signal, add_signal
 from crossrec_training.plans import Plan, alone, fit_popularity, make_ranker
@@ -20,6 +20,7 @@ from crossrec_training.recency import choose_recency
 from crossrec_training.run import Run
 from crossrec_training.search import Trial, search
 from crossrec_training.splits import Segment, Split, split_likes
+from crossrec_training.team import Team
 
 _FEWEST_USERS = 20  # in a segment, for its weights to be chosen on validation
 _FEWEST_SHARED_USERS = 3  # with fewer, no domain is thought to tell of another
@@ -44,19 +45,20 @@ class RankingCandidate:
 def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
     split = split_likes(run.dataset, run.options.seed, run.live.provenance.snapshot_at if run.live else None)
     starts = run.dataset.items.starts
-    likes = Likes.of(split.train, starts)
-    panels = {segment: Panel.of(split, segment, likes.per_item) for segment in split.held_out}
+    likes = run.team.run(count_likes, split.train, starts[-1])
+    panels = {segment: Panel.of(split, segment, likes) for segment in split.held_out}
     panels = {segment: panel for segment, panel in panels.items() if len(panel.likes) >= _FEWEST_USERS}
-    trials = _search_families(run, likes, panels, progress.part(0, 0.85))
+    trials = _search_families(run, split.train, panels, progress.part(0, 0.85))
     settings = {name: trial.settings for name, trial in trials.items()}
     members = {name: trial.fitted for name, trial in trials.items()}
 
     progress = progress.part(0.85, 1, "blending")
-    recency = choose_recency(run.dataset, settings.get(ALS, AlsSettings()), run.options.seed)
-    members[POPULARITY] = fit_popularity(split.train, starts, recency.trend_half_life)
+    # The leader's own users are enough for so coarse a choice.
+    recency = choose_recency(run.dataset, Team(run.team.device), settings.get(ALS, AlsSettings()), run.options.seed)
+    members[POPULARITY] = run.team.run(fit_popularity, split.train, starts, recency.trend_half_life)
     joined = [name for name in members if name != BROAD_ALS and (name != POPULARITY or run.options.ranker == "blend")]
     mixes, mixes_alone = {}, {}
-    for domain in (with_likes := _domains_with_likes(likes)):
+    for domain in (with_likes := np.add.reduceat(likes, starts[:-1]).nonzero()[0].tolist()):
         part = progress.part(domain / len(starts), (domain + 1) / len(starts))
         warm, cold = Segment(domain, Group.WARM), Segment(domain, Group.COLD)
         if warm not in panels:
@@ -72,6 +74,8 @@ def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
                 )
                 if quality_alone > quality:
                     mixes[warm] = mixes_alone[warm]
+        if run.options.ranker == "etl" and not settings[ETL].carries:
+            continue
         if cold in panels:
             mix = _cold_mix(panels[cold], members, joined)
             if mix and is_informative(panels[cold], members, mix):
@@ -85,22 +89,22 @@ def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
 def refit_rankers(run: Run, plan: Plan, settings: Mapping[str, Any], progress: Progress) -> dict[str, Ranker]:
     histories, index = run.dataset.histories, run.dataset.items
     members = _fit(run, histories, settings, [name for name in plan.member_names if name != POPULARITY], progress)
-    members[POPULARITY] = fit_popularity(histories, index.starts, plan.recency.trend_half_life)
+    members[POPULARITY] = run.team.run(fit_popularity, histories, index.starts, plan.recency.trend_half_life)
     return {
         name: make_ranker(plan, members, histories, index.starts, domain) for domain, name in enumerate(index.domains)
     }
 
 
 def _search_families(
-    run: Run, likes: Likes, panels: dict[Segment, Panel], progress: Progress
+    run: Run, train: Histories, panels: dict[Segment, Panel], progress: Progress
 ) -> dict[str, Trial[Any, Member]]:
     trials: dict[str, Trial[Any, Member]] = {}
-    done = 0.0
+    done, starts = 0.0, run.dataset.items.starts
     for name, family in families(run).items():
         part = progress.part(done, done := done + family.time_share, f"tuning {name}")
         start = run.starting_settings(name, family.start)
         if not panels:
-            trials[name] = Trial(start, family.fit(likes, start, part), np.nan)
+            trials[name] = Trial(start, family.fit(train, starts, start, part), np.nan)
             continue
         # Neighbours are there to add what the embeddings miss, so they are judged beside those.
         beside = {
@@ -110,9 +114,10 @@ def _search_families(
         }
 
         def attempt(settings: Any, progress: Progress, family: Any = family, beside: Any = beside) -> Any:
-            return family.attempt(likes, settings, lambda member: _quality(member, panels, beside), progress)
+            return family.attempt(train, starts, settings, lambda member: _quality(member, panels, beside), progress)
 
-        trials[name] = search(attempt, start, family.axes, run.budget(family.trials, family.time_share), part)
+        budget = run.budget(family.trials, family.time_share)
+        trials[name] = search(attempt, start, run.free_axes(name, family.axes), budget, part)
     return trials
 
 
@@ -146,10 +151,9 @@ def _fit(
     members, starts = {}, run.dataset.items.starts
     for n, name in enumerate(names):
         family, _, domain = name.partition("@")
-        likes = Likes.of(histories, starts[int(domain) : int(domain) + 2] if domain else starts)
-        members[name] = families(run)[family].fit(
-            likes, settings[family], progress.part(n / len(names), (n + 1) / len(names))
-        )
+        span = starts[int(domain) : int(domain) + 2] if domain else starts
+        part = progress.part(n / len(names), (n + 1) / len(names))
+        members[name] = families(run)[family].fit(histories, span, settings[family], part)
     return members
 
 
@@ -170,10 +174,6 @@ def _untuned_mix(members: Mapping[str, Member], group: Group) -> Mix:
     if NEIGHBORS not in members:
         return {ETL: pair}
     return {NEIGHBORS: pair, ALS: pair, POPULARITY: np.array([0.01, 0], np.float32)}
-
-
-def _domains_with_likes(likes: Likes) -> list[int]:
-    return list(np.add.reduceat(likes.per_item, likes.starts[:-1]).nonzero()[0].tolist())
 
 
 def _shared_users(histories: Histories, starts: Ints, domain: int) -> int:

@@ -9,7 +9,8 @@ from crossrec.scoring.histories import Histories
 from crossrec.scoring.ranker import Group
 from crossrec.scoring.ratings import RatingModel
 from crossrec_training.evaluation import predict_cases, rating_errors
-from crossrec_training.isgd.fit import IsgdSettings, IsgdTrainer
+from crossrec_training.isgd.fit import IsgdTrainer
+from crossrec_training.isgd.settings import IsgdSettings
 from crossrec_training.progress import Progress
 from crossrec_training.run import Run
 from crossrec_training.search import Axis, Trial, search
@@ -60,7 +61,7 @@ def tune_ratings(run: Run, progress: Progress) -> RatingCandidate:
         ]
         return Trial(settings, model, -float(np.mean(np.concatenate(errors) ** 2)))
 
-    best = search(attempt, start, _AXES, run.budget(_TRIALS, _TIME_SHARE), progress)
+    best = search(attempt, start, run.free_axes(ISGD, _AXES), run.budget(_TRIALS, _TIME_SHARE), progress)
     return RatingCandidate(split, best.settings, best.fitted)
 
 
@@ -69,8 +70,10 @@ def refit_ratings(run: Run, candidate: RatingCandidate, progress: Progress) -> R
     return replace(model, transfer=candidate.model.transfer)
 
 
-def fit_ratings(run: Run, histories: Histories, settings: IsgdSettings, progress: Progress) -> RatingModel:
-    trainer = IsgdTrainer(histories, run.dataset.items.starts, settings, run.options.seed, run.isgd_device)
+def fit_ratings(
+    run: Run, histories: Histories, settings: IsgdSettings, progress: Progress, only: slice | None = None
+) -> RatingModel:
+    trainer = run.team.run(IsgdTrainer, histories, run.dataset.items.starts, settings, run.options.seed, only)
     for epoch in trainer.epochs():
         progress(epoch / settings.epochs)
     return trainer.export()

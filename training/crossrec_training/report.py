@@ -11,7 +11,6 @@ import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.scoring.ranker import Group
-from crossrec.scoring.ratings import RatingModel
 from crossrec_training.evaluation import Ranked, rank_cases
 from crossrec_training.plans import Plan
 from crossrec_training.progress import Progress
@@ -76,13 +75,10 @@ def report_ratings(run: Run, candidate: RatingCandidate) -> list[Entry]:
 
 def _single_domain_errors(run: Run, candidate: RatingCandidate, segment: Segment, cases: Cases) -> Floats | None:
     span = run.dataset.items.span(segment.domain)
-    train, own = (
-        each.where((each.items >= span.start) & (each.items < span.stop))
-        for each in (candidate.split.train, cases.histories)
-    )
-    if np.isnan(train.ratings).all():
+    if np.isnan(candidate.model.means[segment.domain]):
         return None
-    model: RatingModel = fit_ratings(run, train, candidate.settings, Progress())
+    model = fit_ratings(run, candidate.split.train, candidate.settings, Progress(), span)
+    own = cases.histories.where((cases.histories.items >= span.start) & (cases.histories.items < span.stop))
     return case_errors(model, candidate.split, segment, replace(cases, histories=own))
 
 

@@ -1,17 +1,16 @@
 """What the steps of one training run share."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-import torch
-
 from crossrec.checkpoint.format import Checkpoint
 from crossrec.dataset import Dataset
-from crossrec.errors import TrainingError
 from crossrec_training.options import Options
-from crossrec_training.search import Budget
+from crossrec_training.search import Axis, Budget
+from crossrec_training.team import Team
 
 Settings = TypeVar("Settings")
 
@@ -21,26 +20,10 @@ _RETRAIN_TRIALS = 2
 
 @dataclass(frozen=True)
 class Run:
-    dataset: Dataset
+    dataset: Dataset  # in a team, it has the histories of the leader's users only
     options: Options
+    team: Team
     live: Checkpoint | None = None
-
-    @cached_property
-    def device(self) -> torch.device:
-        if self.options.device == "cuda" and not torch.cuda.is_available():
-            raise TrainingError("--device cuda was asked for, but torch finds no CUDA device")
-        return torch.device("cuda" if self.options.device != "cpu" and torch.cuda.is_available() else "cpu")
-
-    @cached_property
-    def isgd_device(self) -> torch.device:
-        if self.device.type == "cuda":
-            from numba import cuda
-
-            if cuda.is_available():
-                return self.device
-            if self.options.device == "cuda":
-                raise TrainingError("ISGD-MF on CUDA needs the gpu extra: pip install '.[gpu]'")
-        return torch.device("cpu")
 
     @cached_property
     def _earlier(self) -> dict[str, Any]:
@@ -52,7 +35,9 @@ class Run:
             and searched["domains"] == self.dataset.items.domains
             and 0.5 < self.dataset.events / searched["events"] < 2
         )
-        same_models = all(earlier.get(name) == getattr(self.options, name) for name in ("ranker", "recipe"))
+        same_models = all(
+            earlier.get(name, {}) == getattr(self.options, name) for name in ("ranker", "recipe", "pinned")
+        )
         return earlier if alike and same_models else {}
 
     @property
@@ -62,7 +47,11 @@ class Run:
         return {"domains": self.dataset.items.domains, "events": self.dataset.events}
 
     def starting_settings(self, name: str, default: Settings) -> Settings:
-        return replace(default, **self._earlier.get(name) or {})  # type: ignore[type-var]
+        changes = self._earlier.get(name, {}) | self.options.pinned.get(name, {})
+        return replace(default, **changes)  # type: ignore[type-var]
+
+    def free_axes(self, name: str, axes: Sequence[Axis]) -> list[Axis]:
+        return [axis for axis in axes if axis.name not in self.options.pinned.get(name, {})]
 
     def budget(self, trials: int, share: float) -> Budget:
         """For one model's search, which gets that share of the time. A retrain only looks near the old settings."""

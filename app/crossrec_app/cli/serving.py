@@ -77,5 +77,6 @@ def _prepare_demo(settings: "Settings") -> None:
             from crossrec_training.jobs.release import train_and_release
             from crossrec_training.options import Options
             from crossrec_training.progress import Progress
+            from crossrec_training.team import ALONE
 
-            train_and_release(releases, settings, Options(device="cpu", budget=0), Progress(report))
+            train_and_release(releases, settings, Options(device="cpu", budget=0), ALONE, Progress(report))

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from crossrec.settings import Settings
 
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="`auto` takes a GPU if there is one.")]
+Recipe = Annotated[Literal["fast", "paper"], typer.Option(help="`paper` trains ETL as published, slowly.")]
+EtlVariant = Annotated[
+    str | None, typer.Option(metavar="VARIANT", help="A variant of ETL or its settings, as `etl-jrl,prior=laplace`.")
+]
+IsgdVariant = Annotated[
+    str | None, typer.Option(metavar="VARIANT", help="A variant of ISGD-MF or its settings, as `rmgm,gd,width=20`.")
+]
 
 
 def train(
@@ -29,7 +36,10 @@ def train(
         ),
     ] = None,
     ranker: Annotated[Literal["blend", "etl"], typer.Option(help="Serve the best blend, or ETL alone.")] = "blend",
-    recipe: Annotated[Literal["fast", "paper"], typer.Option(help="`paper` trains ETL as published, slowly.")] = "fast",
+    recipe: Recipe = "fast",
+    etl: EtlVariant = None,
+    isgd: IsgdVariant = None,
+    processes: Annotated[int, typer.Option(min=1, max=256, help="Share the users out over this many.")] = 1,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
     files: Annotated[
         list[Path] | None, typer.Option("--from", metavar="FILE...", help="Train on exported events, with no database.")
@@ -45,26 +55,30 @@ def train(
     from crossrec.checkpoint.format import require_vacant, write_checkpoint
     from crossrec.settings import load_settings
     from crossrec_training import pipeline
+    from crossrec_training.distributed import open_team
     from crossrec_training.options import Options
     from crossrec_training.progress import Progress
     from crossrec_training.run import Run
+    from crossrec_training.variants import read_variants
 
-    settings, options = load_settings(), Options(device, seed, budget, ranker, recipe)
-    with progress_bar() as report:
+    options = Options(device, seed, budget, ranker, recipe, read_variants(etl, isgd))
+    with open_team(device, processes) as team, progress_bar() as report:
+        settings = load_settings()
         if files and out:
-            from crossrec.files.offline import read_dataset
+            from crossrec.files.offline import open_events
 
             require_vacant(out)
             report(0, "reading events")
-            dataset = read_dataset([*files, *(more_files or ())], settings.event_types)
-            trained, activated = pipeline.train(Run(dataset, options), Progress(report)), False
+            with open_events([*files, *(more_files or ())], settings.event_types) as build:
+                dataset = team.share_out(build)
+            trained, activated = pipeline.train(Run(dataset, options, team), Progress(report)), False
             write_checkpoint(trained.checkpoint, out.resolve())
         else:
             from crossrec_app.cli.resources import open_releases
             from crossrec_training.jobs.release import train_and_release
 
             with open_releases(settings) as releases:
-                trained, activated = train_and_release(releases, settings, options, Progress(report))
+                trained, activated = train_and_release(releases, settings, options, team, Progress(report))
     provenance = trained.checkpoint.provenance
     if as_json:
         print_json(asdict(provenance) | {"live": activated, "refusal": trained.refusal})

@@ -1,10 +1,12 @@
 """Reads exported events as a data set, for training where there is no database."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from crossrec import clock
-from crossrec.dataset import Dataset
+from crossrec.dataset import EVERYONE, Dataset, Share
 from crossrec.event_types import EventTypes
 from crossrec.files.event_rows import settle_scales, stage_events
 from crossrec.files.snapshot import build_dataset
@@ -13,6 +15,12 @@ from crossrec.files.workspace import open_workspace
 
 
 def read_dataset(paths: Sequence[Path], types: EventTypes) -> Dataset:
+    with open_events(paths, types) as build:
+        return build(EVERYONE)
+
+
+@contextmanager
+def open_events(paths: Sequence[Path], types: EventTypes) -> Iterator[Callable[[Share], Dataset]]:
     with open_workspace() as workspace:
         staging = stage_events(workspace, paths, ReadOptions())
         scales = settle_scales(staging, {}, None)
@@ -23,4 +31,4 @@ def read_dataset(paths: Sequence[Path], types: EventTypes) -> Dataset:
                    (file::BIGINT << 40) + record AS seq
             FROM staged
         """)
-        return build_dataset(workspace, scales, types)
+        yield partial(build_dataset, workspace, scales, types)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crossrec.arrays import offsets
-from crossrec.dataset import Dataset
+from crossrec.dataset import EVERYONE, Dataset, Share
 from crossrec.event_types import EventTypes, meaning
 from crossrec.files.workspace import Workspace
 from crossrec.scoring.histories import summarize
@@ -13,14 +13,15 @@ from crossrec.storage.database import Database
 from crossrec.storage.domains import Scales, read_domains
 
 
-def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes) -> Dataset:
+def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, share: Share = EVERYONE) -> Dataset:
     """Also leaves the table `users` (user_id, number), for those who need the ids."""
     duck = workspace.duck
-    duck.execute("""
-        CREATE TABLE users AS
+    duck.execute(f"""
+        CREATE OR REPLACE TABLE users AS
             SELECT user_id, (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS number
-            FROM (SELECT DISTINCT user_id FROM events);
-        CREATE TABLE items AS
+            FROM (SELECT DISTINCT user_id FROM events)
+            WHERE md5_number_lower(user_id) % {share.of:d} = {share.number:d};
+        CREATE TABLE IF NOT EXISTS items AS
             SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
             FROM (SELECT DISTINCT domain, item_id FROM events)
     """)
@@ -51,7 +52,8 @@ def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes) -> Da
         times,
     )
     first_arrivals = np.minimum.reduceat(arrivals, first_events) if len(arrivals) else arrivals
-    return Dataset(index, known, histories, first_arrivals, int(arrivals.max(initial=0)), len(arrivals))
+    ((last_arrival, events),) = workspace.rows("SELECT coalesce(max(received_at), 0), count(*) FROM events")
+    return Dataset(index, known, histories, first_arrivals, last_arrival, events)
 
 
 def take_snapshot(workspace: Workspace, database: Database) -> Scales:

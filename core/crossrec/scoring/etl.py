@@ -13,7 +13,7 @@ from crossrec.scoring.linear import add_product, add_scaled
 class Etl:
     """Its first signal decodes the user's code in the target domain, which for no history there is the empty code.
 
-    Its second decodes the mean of their codes in the other domains, carried over by the orthogonal maps.
+    Its second decodes the mean of their codes in the other domains, carried over by the maps.
     """
 
     starts: Ints
@@ -21,15 +21,16 @@ class Etl:
     input_scales: Floats  # (items,)
     pooling: float  # the summed inputs are divided by (the summed weights)^pooling
     table: Floats  # the decoders' last layer: `inputs` itself, or (items, width + 1) with the item biases last
-    layers: Floats  # (domains, 4, width, width): encoder, map to the common space, its transpose, decoder
+    layers: Floats  # (domains, 4, width, width): encoder, map to the common space, map from it, decoder
     biases: Floats  # (domains, 3, width): input, encoder, decoder
     compact: bool  # a residual encoder and a linear decoder, where the paper has two layers in each
+    rectified: bool = False  # whether a ReLU stands between the two maps
 
     def queries(self, likes: Histories, target: slice, mix: Floats) -> Floats:
         first = self.starts[0]
         return _forward(
             *(self.starts - first, self.inputs, self.input_scales, self.pooling, self.layers, self.biases),
-            *(self.compact, self.table.shape[1], likes.starts, likes.items - first, likes.weights),
+            *(self.compact, self.rectified, self.table.shape[1], likes.starts, likes.items - first, likes.weights),
             *(int(self.starts.searchsorted(target.start)), mix),
         )
 
@@ -43,6 +44,7 @@ def _forward(
     layers: Floats,
     biases: Floats,
     compact: bool,
+    rectified: bool,
     query_width: int,
     starts: Ints,
     rows: Ints,
@@ -74,7 +76,11 @@ def _forward(
             if domain == target:
                 add_scaled(codes[0], np.float32(1), code)
             else:
-                add_product(common, layers[domain, 1], code)
+                mapped = np.zeros(width, np.float32)
+                add_product(mapped, layers[domain, 1], code)
+                if rectified:
+                    _rectify(mapped)
+                add_scaled(common, np.float32(1), mapped)
                 others += 1
         if others:
             for at in range(width):

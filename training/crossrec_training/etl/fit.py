@@ -1,152 +1,171 @@
 """Trains ETL an epoch at a time. Progress, early stopping and cancelling belong to the caller's loop."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.sparse import csr_matrix
 from torch import Tensor
 
+from crossrec.arrays import Floats, Ints
+from crossrec.errors import TrainingError
 from crossrec.scoring.etl import Etl
-from crossrec_training.etl import losses
-from crossrec_training.etl.losses import Reconstruction
-from crossrec_training.etl.network import Autoencoder, carried_codes, export, make_discriminator
+from crossrec.scoring.histories import Histories
+from crossrec_training.cuda import Replay
+from crossrec_training.etl.batches import deal, rows_by_domain
+from crossrec_training.etl.network import Autoencoder, export, make_discriminator
+from crossrec_training.etl.objective import Objective
 from crossrec_training.etl.settings import EtlSettings
-from crossrec_training.likes import Likes, noise_level
-from crossrec_training.sparse import Pattern
+from crossrec_training.likes import Likes
+from crossrec_training.moments import moments
+from crossrec_training.team import Team
 
 _FEWEST_BATCHES, _MOST_BATCHES = 5, 20  # in an epoch, unless there are very many users
 _FEWEST_LIKES_IN_A_BATCH, _MOST_USERS_IN_A_BATCH = 5_000, 65_536
-
-
-class DomainLikes(NamedTuple):
-    pattern: Pattern
-    weights: Tensor  # as inputs
-    loss_weights: Tensor  # τ
-
-    @classmethod
-    def of(cls, weights: csr_matrix, loss_weights: csr_matrix, device: torch.device) -> "DomainLikes":
-        return cls(
-            Pattern.of(weights, device), *(torch.as_tensor(m.data, device=device) for m in (weights, loss_weights))
-        )
-
-    def take(self, users: Tensor) -> "DomainLikes":
-        pattern, entries = self.pattern.take(users)
-        return DomainLikes(pattern, self.weights[entries], self.loss_weights[entries])
+_SMALLEST_BATCH = 32  # users; if that does not fit on the device, the tables are to blame
+_ROOM_TO_SPARE = 1.1  # in a padded batch, so that few later epochs need a new graph
 
 
 class EtlTrainer:
-    def __init__(self, likes: Likes, settings: EtlSettings, seed: int, device: torch.device) -> None:
-        torch.manual_seed(seed)
-        self._settings, self._starts, self._device = settings, likes.starts, device
-        self._users, items = likes.matrix.shape
-        by_size = min(likes.matrix.nnz / max(items, _FEWEST_LIKES_IN_A_BATCH), _MOST_BATCHES)
+    def __init__(self, histories: Histories, team: Team, starts: Ints, settings: EtlSettings, seed: int) -> None:
+        likes = Likes.of(histories, team, starts, with_rated=settings.loss == "ratings")
+        self._settings, self._starts, self._team = settings, starts, team
+        self._users, self._own_users = likes.users, likes.matrix.shape[0]
+        by_size = min(likes.count / max(likes.matrix.shape[1], _FEWEST_LIKES_IN_A_BATCH), _MOST_BATCHES)
         default = min(self._users / max(by_size, _FEWEST_BATCHES), _MOST_USERS_IN_A_BATCH)
-        self._batches = min(round(max(self._users / (settings.batch_size or default), 1)), self._users)
+        self.batches = min(round(max(self._users / (settings.batch_size or default), 1)), self._users)
 
-        self._like_weight = max(settings.balance / likes.density, 2)
+        like_weight = max(settings.balance / likes.density, 2)
         by_user, by_item = likes.damping(settings.user_damping, settings.item_damping)
-        loss_weights = likes.scaled(by_user, self._like_weight * by_item)
         input_scales = likes.damping(0, settings.input_damping)[1]
-        spans = [slice(*bounds) for bounds in pairwise(likes.starts - likes.starts[0])]
-        self.likes = [DomainLikes.of(likes.matrix[:, span], loss_weights[:, span], device) for span in spans]
-        self.domains = [Autoencoder(input_scales[span], settings).to(device) for span in spans]
-        self._discriminators = [make_discriminator(settings.width).to(device) for _ in spans]
-
-        table_decay = settings.weight_decay
+        self._state_penalty, table_decay = settings.state_penalty * like_weight, settings.weight_decay
+        if settings.loss == "ratings":
+            self.rows = rows_by_domain(likes, _standard_ratings(histories, likes))
+        else:
+            self.rows = rows_by_domain(likes, likes.scaled(by_user, like_weight * by_item).data)
         if settings.loss == "squared":
             # Near zero, the loss rewards the tables by the product of the input matrix and the matrix of τ.
             product = likes.scaled(
-                np.sqrt(by_user * likes.per_user**-settings.pooling),
-                np.sqrt(self._like_weight * by_item * input_scales),
+                np.sqrt(by_user * likes.per_user**-settings.pooling), np.sqrt(like_weight * by_item * input_scales)
             )
-            table_decay += 2 * settings.shrinkage * noise_level(product) ** 2 / self._users
+            table_decay += 2 * settings.shrinkage * likes.noise_level(product) ** 2 / self._users
+
+        torch.manual_seed(seed)
+        spans = [slice(*bounds) for bounds in pairwise(starts - starts[0])]
+        self.domains = [Autoencoder(input_scales[span], settings).to(team.device) for span in spans]
+        self._critics = [make_discriminator(settings.width).to(team.device) for _ in spans]
+        torch.manual_seed(seed + team.rank + 1)  # all processes have the same weights, and each its own dropout
+        self._rates = torch.zeros(3, device=team.device)
         self._optimizer = self._make_optimizer(table_decay)
-        critics = [parameter for critic in self._discriminators for parameter in critic.parameters()]
-        self._critic_optimizer = torch.optim.SGD(critics, lr=1e-3)
+        self._critic_optimizer = torch.optim.SGD([p for critic in self._critics for p in critic.parameters()], lr=1e-3)
+
+        # What a recorded step reads: each domain's users, and how many entries it has room for.
+        self._chosen, self._rooms = torch.empty(0), [0] * len(spans)
+        self._replays: dict[bool, Replay] = defaultdict(Replay)
 
     def epochs(self) -> Iterator[int]:
         """Yields the number of finished epochs after each."""
-        settings, rates = self._settings, [group["lr"] for group in self._optimizer.param_groups]
-        for epoch in range(settings.stop_after or settings.epochs):
-            batches = torch.randperm(self._users, device=self._device).tensor_split(self._batches)
-            for n, users in enumerate(batches):
-                left = 1 - (epoch + n / len(batches)) / settings.epochs
-                for group, rate in zip(self._optimizer.param_groups, rates, strict=True):
-                    group["lr"] = rate * min(2 * left, 1) if settings.anneal else rate
-                self._step([likes.take(users) for likes in self.likes], train_critics=n % 3 == 0)
+        for epoch in range(self._settings.stop_after or self._settings.epochs):
+            while not self._team.run_method(self._try_epoch, epoch):
+                self.batches *= 2
+                self._replays.clear()
             yield epoch + 1
 
     def export(self) -> Etl:
         return export(self.domains, self._starts)
 
-    def _make_optimizer(self, table_decay: float) -> torch.optim.Optimizer:
+    @torch.no_grad()
+    def codes(self) -> list[Tensor]:
+        """For each domain, the (users, width) codes of this process's users."""
+        batches = (rows.take(torch.arange(self._own_users, device=self._team.device)) for rows in self.rows)
+        return [
+            domain.encode(batch.pattern, batch.weights) for domain, batch in zip(self.domains, batches, strict=True)
+        ]
+
+    def _try_epoch(self, epoch: int) -> bool:
+        """False if it needs smaller batches."""
+        try:
+            self._run_epoch(epoch)
+        except torch.OutOfMemoryError:
+            if self._team.size > 1 or self._users < 2 * self.batches * _SMALLEST_BATCH:
+                raise
+            return False
+        return True
+
+    def _run_epoch(self, epoch: int) -> None:
+        settings, device = self._settings, self._team.device
+        dealt = [deal(self._own_users, self.batches, device) for _ in range(1 if settings.joint else len(self.rows))]
+        orders = torch.stack(dealt, dim=1).expand(-1, len(self.rows), -1)
+        replayed = device.type == "cuda" and self._team.size == 1
+        if replayed:
+            self._make_room(orders)
+        for n, (users, rates) in enumerate(zip(orders, self._schedule(epoch), strict=True)):
+            self._rates.copy_(rates)
+            train_critics = n % 3 == 0 and settings.prior_weight > 0
+            if replayed:
+                self._chosen.copy_(users)
+                self._replays[train_critics](partial(self._step, self._chosen, train_critics))
+            else:
+                self._step(users, train_critics)
+
+    def _make_room(self, orders: Tensor) -> None:
+        """The one place in an epoch where the host waits for the device."""
+        largest = [rows.pattern.lengths[orders[:, n]].sum(1).max() for n, rows in enumerate(self.rows)]
+        needed = torch.stack(largest).tolist()
+        if self._chosen.shape != orders.shape[1:] or np.greater(needed, self._rooms).any():
+            self._chosen, self._rooms = orders[0].clone(), [int(_ROOM_TO_SPARE * each) + 1 for each in needed]
+            self._replays.clear()
+
+    def _schedule(self, epoch: int) -> Tensor:
+        """(batches, 3) learning rates for the tables, the layers and the biases."""
         settings = self._settings
-        rate = settings.learning_rate * (
-            1 if settings.batch_size else math.sqrt(_FEWEST_BATCHES / max(self._batches, _FEWEST_BATCHES))
-        )
+        many = 1 if settings.batch_size else math.sqrt(_FEWEST_BATCHES / max(self.batches, _FEWEST_BATCHES))
+        left = 1 - (epoch + torch.arange(self.batches) / self.batches) / settings.epochs
+        shares = (2 * left).clamp(max=1) if settings.anneal else torch.ones(self.batches)
+        rates = many * settings.learning_rate * torch.tensor([1, settings.layer_rate, 1])
+        return torch.outer(shares, rates).to(self._team.device)
+
+    def _make_optimizer(self, table_decay: float) -> torch.optim.Optimizer:
         tables = list(dict.fromkeys(table for d in self.domains for table in (d.inputs, d.table)))
-        layers = [layer for d in self.domains for layer in (d.encoder.weight, d.map, d.decoder.weight)]
         biases = [bias for d in self.domains for bias in (d.input_bias, d.encoder.bias, d.decoder.bias)]
         groups = [
-            {"params": tables, "lr": rate, "weight_decay": table_decay},
-            {"params": layers, "lr": rate * settings.layer_rate},
-            {"params": biases, "lr": rate},
+            {"params": tables, "lr": self._rates[0], "weight_decay": table_decay},
+            {"params": [layer for d in self.domains for layer in d.layers], "lr": self._rates[1]},
+            {"params": biases, "lr": self._rates[2]},
         ]
-        return torch.optim.Adam(groups, weight_decay=settings.weight_decay, betas=(0.9, 0.99), fused=True)
+        decay, on_gpu = self._settings.weight_decay, self._rates.is_cuda
+        return torch.optim.Adam(groups, weight_decay=decay, betas=(0.9, 0.99), fused=True, capturable=on_gpu)
 
-    def _step(self, batch: list[DomainLikes], *, train_critics: bool) -> None:
-        settings = self._settings
-        kept = [torch.rand_like(likes.weights) >= settings.dropout for likes in batch]
-        codes = [
-            domain.encode(likes.pattern, likes.weights, mask / (1 - settings.dropout))
-            for domain, likes, mask in zip(self.domains, batch, kept, strict=True)
-        ]
-        present = [(likes.pattern.lengths > 0).float()[:, None] for likes in batch]
-        loss = self._reconstruction_loss(batch, kept, codes, present)
-        observed = [code[mask[:, 0] > 0] for code, mask in zip(codes, present, strict=True)]
-        for domain, critic, code in zip(self.domains, self._discriminators, observed, strict=True):
-            if len(self.domains) > 1:
-                loss = loss + settings.orthogonality_weight * losses.orthogonality_loss(code, domain.map)
-            if settings.prior_weight:
-                loss = loss + settings.prior_weight * losses.adversarial_loss(critic(code), from_prior=True)
-        _descend(self._optimizer, loss / len(present[0]))
-        if train_critics and settings.prior_weight:
-            mistakes = [
-                losses.adversarial_loss(critic(code.detach()), from_prior=False)
-                + losses.adversarial_loss(critic(torch.randn_like(code)), from_prior=True)
-                for critic, code in zip(self._discriminators, observed, strict=True)
-            ]
-            _descend(self._critic_optimizer, torch.stack(mistakes).sum() / len(present[0]))
+    def _step(self, users: Tensor, train_critics: bool) -> None:
+        batches = [rows.take(each, room) for rows, each, room in zip(self.rows, users, self._rooms, strict=True)]
+        objective = Objective(self.domains, self._critics, batches, self._settings)
+        self._descend(self._optimizer, objective.of_autoencoders(self._state_penalty))
+        if train_critics:
+            self._descend(self._critic_optimizer, objective.of_discriminators())
 
-    def _reconstruction_loss(
-        self, batch: list[DomainLikes], kept: list[Tensor], codes: list[Tensor], present: list[Tensor]
-    ) -> Tensor:
-        """The first four terms of eq. 7."""
-        settings, terms = self._settings, []
-        crosses = len(self.domains) > 1 and settings.cross_weight > 0
-        carried = carried_codes(self.domains, codes, present) if crosses else []
-        shared = torch.stack(present).sum(0)[:, 0] > 1
-        for n, (domain, likes) in enumerate(zip(self.domains, batch, strict=True)):
-            here = present[n][:, 0]
-            shares = torch.where(kept[n], settings.kept_weight, 1.0)
-            attempts = [Reconstruction(domain.decode(codes[n]), here, likes.loss_weights, shares)]
-            if crosses:
-                weights = settings.cross_weight * here * shared
-                attempts.append(Reconstruction(domain.decode(carried[n]), weights, likes.loss_weights, 1.0))
-            if settings.loss == "squared":
-                terms.append(losses.squared_loss(domain.table, likes.pattern, attempts))
-                penalty = settings.state_penalty * self._like_weight
-                terms += [penalty * attempt.states.square().sum(1) @ attempt.user_weights for attempt in attempts]
-            else:
-                terms.append(losses.cross_entropy_loss(domain.table, likes.pattern, attempts))
-        return torch.stack(terms).sum()
+    def _descend(self, optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
+        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+        optimizer.zero_grad()
+        (loss * (self.batches / self._users)).backward(inputs=parameters)
+        for parameter in parameters:
+            if parameter.grad is not None:
+                self._team.total(parameter.grad)
+        optimizer.step()
+        optimizer.zero_grad()
 
 
-def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
+def _standard_ratings(histories: Histories, likes: Likes) -> Floats:
+    """For each entry, its rating in standard deviations from its domain's mean, or NaN."""
+    ratings = histories.ratings[likes.taken]
+    domains, rated = (
+        (likes.starts - likes.starts[0]).searchsorted(likes.matrix.indices, "right") - 1,
+        ~np.isnan(ratings),
+    )
+    means, spreads = moments(ratings[rated], domains[rated], len(likes.starts) - 1, likes.team)
+    if not any(likes.team.gather(not np.isnan(histories.ratings).all())):
+        raise TrainingError("ETL's loss `ratings` needs ratings, and there are none")
+    standard: Floats = (ratings - means[domains]) / spreads[domains]
+    return standard

@@ -9,13 +9,14 @@ from torch import Tensor, nn
 from crossrec.arrays import Floats, Ints
 from crossrec.scoring.etl import Etl
 from crossrec_training.etl.settings import EtlSettings
-from crossrec_training.sparse import Pattern, sparse_product
+from crossrec_training.sparse import AnyPattern, sparse_product
 
 
 class Autoencoder(nn.Module):
-    """One domain's encoder and decoder, and its orthogonal map into the space that all domains share.
+    """One domain's encoder and decoder, and its maps to and from the space that all domains share.
 
-    The map from domain a to domain b is `b.map`ᵀ `a.map`. With two domains, that product is the paper's W.
+    A code goes from domain a to domain b by `b.inward(a.outward(code))`. With two domains, that is the paper's W, or
+    one of the transformations in its table 7.
     """
 
     input_scales: Tensor
@@ -29,6 +30,8 @@ class Autoencoder(nn.Module):
         self.input_bias = nn.Parameter(torch.zeros(width))
         self.encoder, self.decoder = nn.Linear(width, width), nn.Linear(width, width)
         self.map = nn.Parameter(torch.eye(width))
+        self.map_back = self.map if settings.transform == "orthogonal" else nn.Parameter(torch.eye(width))
+        self.rectified = settings.transform.startswith("nonlinear")
         nn.init.zeros_(self.encoder.bias)
         nn.init.zeros_(self.decoder.bias)
         if self.compact:
@@ -38,13 +41,18 @@ class Autoencoder(nn.Module):
             nn.init.eye_(self.decoder.weight)
         else:
             self.table = nn.Parameter(torch.zeros(items, width + 1))
-            for weight in (self.inputs, self.encoder.weight, self.map, self.decoder.weight, self.table[:, :width]):
+            for weight in (self.inputs, self.table[:, :width], *self.layers):
                 nn.init.xavier_uniform_(weight)
 
-    def encode(self, pattern: Pattern, weights: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
+    @property
+    def layers(self) -> list[Tensor]:
+        """The width × width weights, each once."""
+        return list(dict.fromkeys([self.encoder.weight, self.map, self.map_back, self.decoder.weight]))
+
+    def encode(self, pattern: AnyPattern, weights: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
         """(users, width) codes z, from the weights of their likes in this domain."""
-        totals = weights.new_zeros(len(pattern.lengths)).index_add_(0, pattern.rows, weights)
-        scales = totals[pattern.rows] ** -self.pooling * self.input_scales[pattern.columns]
+        totals = weights.new_zeros(len(pattern.lengths)).index_add_(0, pattern.rows, weights).clamp_(min=1e-9)
+        scales = (totals**-self.pooling)[pattern.rows] * self.input_scales[pattern.columns]
         hidden = sparse_product(pattern, weights * scales * dropout_mask, self.inputs) + self.input_bias
         code: Tensor = self.encoder(hidden.relu())
         return code + hidden if self.compact else code
@@ -54,16 +62,23 @@ class Autoencoder(nn.Module):
         state: Tensor = self.decoder(codes)
         return state if self.compact else nn.functional.pad(state.relu(), (0, 1), value=1.0)
 
+    def outward(self, codes: Tensor) -> Tensor:
+        common = codes @ self.map.T
+        return common.relu() if self.rectified else common
+
+    def inward(self, common: Tensor) -> Tensor:
+        return common @ self.map_back
+
 
 def carried_codes(domains: Sequence[Autoencoder], codes: Sequence[Tensor], present: Sequence[Tensor]) -> list[Tensor]:
     """For each domain, the mean of each user's codes in their other domains, mapped into it.
 
     `present` (users, 1) is 1 where a user has likes in a domain. The cost is linear in the number of domains.
     """
-    common = [code @ domain.map.T * mask for domain, code, mask in zip(domains, codes, present, strict=True)]
+    common = [domain.outward(code) * mask for domain, code, mask in zip(domains, codes, present, strict=True)]
     total, count = torch.stack(common).sum(0), torch.stack(list(present)).sum(0)
     return [
-        (total - own) / (count - mask).clamp(min=1) @ domain.map
+        domain.inward((total - own) / (count - mask).clamp(min=1))
         for domain, own, mask in zip(domains, common, present, strict=True)
     ]
 
@@ -85,7 +100,8 @@ def export(domains: Sequence[Autoencoder], starts: Ints) -> Etl:
         input_scales=joined([domain.input_scales for domain in domains]),
         pooling=domains[0].pooling,
         table=inputs if compact else joined([domain.table for domain in domains]),
-        layers=joined([torch.stack([d.encoder.weight, d.map, d.map.T, d.decoder.weight])[None] for d in domains]),
+        layers=joined([torch.stack([d.encoder.weight, d.map, d.map_back.T, d.decoder.weight])[None] for d in domains]),
         biases=joined([torch.stack([d.input_bias, d.encoder.bias, d.decoder.bias])[None] for d in domains]),
         compact=compact,
+        rectified=domains[0].rectified,
     )

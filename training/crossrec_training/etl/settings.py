@@ -1,6 +1,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+# The paper's Trans5, then Trans1 to Trans4 of its table 7.
+Transform = Literal["orthogonal", "linear", "nonlinear", "linear_equivalent", "nonlinear_equivalent"]
+Prior = Literal["gaussian", "laplace", "uniform", "mixture"]  # table 8
+
 
 @dataclass(frozen=True)
 class EtlSettings:
@@ -11,10 +15,14 @@ class EtlSettings:
     pooling: float = 0.5  # the summed inputs are divided by count^pooling
     input_damping: float = 0.2  # and each is weighed by its item's popularity^-input_damping
     dropout: float = 0.5
+    transform: Transform = "orthogonal"
+    prior: Prior = "gaussian"
+    joint: bool = True  # whether all domains take the same users into a batch, which carrying codes needs
 
-    loss: Literal["squared", "cross_entropy"] = "squared"
+    # `ratings` is the squared error on observed ratings. The others fit the likes, against every other cell.
+    loss: Literal["squared", "cross_entropy", "ratings"] = "squared"
     cross_weight: float = 0.1  # of reconstruction from the other domains' codes; 1 in eq. 7
-    orthogonality_weight: float = 0.1  # λ in eq. 7
+    orthogonality_weight: float = 0.1  # λ in eq. 7, which also weighs the constraints in table 7
     prior_weight: float = 1.0  # η in eq. 10
 
     # For the squared loss:
@@ -33,6 +41,11 @@ class EtlSettings:
     anneal: bool = True  # whether the rates fall to zero over the second half
     weight_decay: float = 0.0
 
+    @property
+    def carries(self) -> bool:
+        """Whether a user's code in one domain is taught to tell of the others."""
+        return self.joint and self.cross_weight > 0
+
 
 PAPER_RECIPE = EtlSettings(
     width=200,
@@ -49,3 +62,12 @@ PAPER_RECIPE = EtlSettings(
     anneal=False,
     weight_decay=0.001,
 )
+
+_UNJOINED = {"cross_weight": 0.0, "orthogonality_weight": 0.0}
+ETL_VARIANTS: dict[str, dict[str, object]] = {
+    "etl": {},
+    "etl-jrl": {"prior_weight": 0.0},
+    "aae++": {**_UNJOINED},
+    "aae": {**_UNJOINED, "joint": False},
+    "cdae": {**_UNJOINED, "joint": False, "prior_weight": 0.0},
+}

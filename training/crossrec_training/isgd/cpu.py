@@ -5,13 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from crossrec.arrays import Floats, Ints, kernel, offsets
 from crossrec.threads import CORES
-from crossrec_training.isgd.step import take_steps
+from crossrec_training.isgd.step import Tables, make_steps
 
-_take_steps = kernel(take_steps)
+_take_steps = kernel(make_steps())
 
 
 class CpuPass:
@@ -27,13 +26,13 @@ class CpuPass:
         self._starts = offsets(np.bincount(blocks, minlength=self._side**2))
         self._ratings = _deal(users, items, domains, ratings, blocks, self._starts, self._rng.random(len(ratings)))
 
-    def __call__(self, tables: list[Tensor], rate: float) -> None:
-        arrays: list[Any] = [*(table.numpy() for table in tables), *self._ratings]
+    def __call__(self, tables: Tables, rate: float) -> None:
+        arrays: list[Any] = [*(table.contiguous().numpy() for table in tables), *self._ratings]
         side = self._side
 
         def run_share(blocks: Iterator[int]) -> None:
             for block in blocks:
-                _take_steps(self._starts[block], self._starts[block + 1], 1, np.float32(rate), *arrays)
+                _take_steps(self._starts[block], self._starts[block + 1], 1, 0, np.float32(rate), *arrays)
 
         with ThreadPoolExecutor(CORES) as pool:
             for shift in self._rng.permutation(side).tolist():

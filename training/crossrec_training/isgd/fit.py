@@ -1,7 +1,8 @@
-"""Trains ISGD-MF on the domains' rating matrices side by side (eq. 5), an epoch at a time."""
+"""Trains the factor model on the domains' rating matrices side by side (eq. 5), an epoch at a time."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -12,98 +13,88 @@ from crossrec.arrays import Floats, Ints
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.ratings import RatingModel, evidence
 from crossrec_training.isgd.audiences import audience_vectors
-from crossrec_training.isgd.cpu import CpuPass
-from crossrec_training.isgd.prior import ImplicitPrior
+from crossrec_training.isgd.prior import ClusterPrior, ImplicitPrior, Prior
+from crossrec_training.isgd.settings import IsgdSettings
+from crossrec_training.isgd.solvers import AlternatingDescent, ImplicitDescent
+from crossrec_training.isgd.step import Tables
+from crossrec_training.moments import medians, moments
 from crossrec_training.sparse import Pattern
-
-
-@dataclass(frozen=True)
-class IsgdSettings:
-    width: int = 64
-    epochs: int = 20
-    rate: float = 0.07  # at the start; it falls evenly to zero
-    initial_spread: float = 0.03
-
-    penalty: float = 0.12  # on the factors, for the mean rating
-    user_penalty_growth: float = 0.25  # a user's total penalty grows as (their number of ratings)^this
-    item_penalty_growth: float = 0.5
-    user_bias_penalty: float = 5.0  # in total, for each user
-    item_bias_penalty: float = 5.0
-    offset_penalty: float = 12.0  # on a user's offset in each domain
-
-    user_prior_penalty: float = 3.0  # on the SVD++ tables
-    item_prior_penalty: float = 1.0
-    prior_rounds: int = 2  # after each epoch; 0 turns the SVD++ term off
-
-    # For the solve at request time, which also fits how far a user sides with well-rated items, with popular ones,
-    # and with those of each audience.
-    fold_in_penalty: float = 1.5  # on the factors, relative to that in training
-    slope_penalty: float = 8.0
-    audience_penalty: float = 4.0
-    audience_width: int = 64
+from crossrec_training.team import ALONE, Team
 
 
 class IsgdTrainer:
+    """Each process has the rows of its own users, and a copy of the items'."""
+
     def __init__(
-        self, histories: Histories, starts: Ints, settings: IsgdSettings, seed: int, device: torch.device
+        self,
+        histories: Histories,
+        team: Team,
+        starts: Ints,
+        settings: IsgdSettings,
+        seed: int,
+        only: slice | None = None,
     ) -> None:
-        self._settings, self._starts, self._seed = settings, starts, seed
+        """With `only`, the events of all other items are left out."""
+        team = replace(team, device=usable_device(team.device))
+        self._settings, self._starts, self._seed, self._team = settings, starts, seed, team
+        if only:
+            histories = histories.where((histories.items >= only.start) & (histories.items < only.stop))
         known = evidence(histories)
         rated = known.where(~np.isnan(known.ratings))
-        self._domain_of = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
-        users, items, domains = rated.users, rated.items, self._domain_of[rated.items]
-        self._means, self._spreads = _moments(rated.ratings, domains, len(starts) - 1)
-        self._pass = _make_pass(
-            users, items, domains, (rated.ratings - self._means[domains]) / self._spreads[domains], seed, device
+        self._chosen = csr_matrix(
+            (np.ones(len(known.items), bool), known.items, known.starts), (len(known), starts[-1])
         )
+        self._domain_of = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
+        domains = self._domain_of[rated.items]
+        self._centers, self._spreads = moments(rated.ratings, domains, len(starts) - 1, team)
+        if settings.center == "median":
+            self._centers = medians(rated.ratings, domains, len(starts) - 1, team)
+        data = (rated, team, self._domain_of, (rated.ratings - self._centers[domains]) / self._spreads[domains])
+        self._solver = ImplicitDescent(*data, seed) if settings.solver == "isgd" else AlternatingDescent(*data)
 
-        self._item_counts, user_counts = np.bincount(items, minlength=starts[-1]), np.diff(rated.starts)
-        user_pulls, self._user_penalty = _total_penalties(user_counts, settings.penalty, settings.user_penalty_growth)
-        item_pulls, _ = _total_penalties(self._item_counts, settings.penalty, settings.item_penalty_growth)
-        generator, width = torch.Generator().manual_seed(seed), settings.width
+        user_counts = np.diff(rated.starts)
+        self._item_counts = team.add_up(np.bincount(rated.items, minlength=starts[-1])).astype(np.int64)
+        user_pulls, self._user_penalty = _pulls(user_counts, team, settings.penalty, settings.user_penalty_growth)
+        item_pulls, _ = _pulls(self._item_counts, ALONE, settings.penalty, settings.item_penalty_growth)
+        width = settings.width
 
-        def initial(counts: Ints, extra_columns: int) -> Tensor:
-            factors = settings.initial_spread * torch.randn(len(counts), width, generator=generator)
-            return torch.nn.functional.pad(factors, (0, extra_columns)).to(device)
+        def initial(counts: Ints, extra_columns: int, seed: int) -> Tensor:
+            factors = torch.randn(len(counts), width, generator=torch.Generator().manual_seed(seed))
+            return torch.nn.functional.pad(settings.initial_spread * factors, (0, extra_columns)).to(team.device)
 
         def per_rating(pulls: Floats, bias_penalty: float, counts: Ints) -> Tensor:
             totals = np.column_stack(np.broadcast_arrays(pulls, bias_penalty, settings.offset_penalty))
-            return torch.as_tensor(totals / np.maximum(counts, 1)[:, None], dtype=torch.float32, device=device)
+            return torch.as_tensor(totals / np.maximum(counts, 1)[:, None], dtype=torch.float32, device=team.device)
 
-        self._users, self._items = initial(user_counts, len(starts)), initial(self._item_counts, 1)
-        self._penalties = [
+        self.user_prior, self.item_prior = self._make_priors(user_pulls, item_pulls)
+        self._tables = Tables(
+            initial(user_counts, len(starts), seed + team.rank + 1),
+            initial(self._item_counts, 1, seed),
+            self.user_prior.priors,
+            self.item_prior.priors,
             per_rating(user_pulls, settings.user_bias_penalty, user_counts),
             per_rating(item_pulls, settings.item_bias_penalty, self._item_counts),
-        ]
-        matrix = csr_matrix(
-            (np.ones(len(known.items), bool), known.items, known.starts), shape=(len(known), starts[-1])
-        )
-        by_user, by_item = self._patterns = Pattern.of(matrix, device), Pattern.of(matrix.T.tocsr(), device)
-        self._user_prior, self._item_prior = (
-            ImplicitPrior(pattern, transposed, torch.as_tensor(pulls, device=device), penalty, width + 1)
-            for pattern, transposed, pulls, penalty in (
-                (by_user, by_item, user_pulls, settings.user_prior_penalty),
-                (by_item, by_user, item_pulls, settings.item_prior_penalty),
-            )
         )
 
     def epochs(self) -> Iterator[int]:
-        settings = self._settings
-        tables = [self._users, self._items, self._user_prior.priors, self._item_prior.priors, *self._penalties]
-        for epoch in range(settings.epochs):
-            self._pass(tables, settings.rate * (1 - epoch / settings.epochs))
-            self._user_prior.follow(self._users[:, : settings.width + 1], settings.prior_rounds)
-            self._item_prior.follow(self._items, settings.prior_rounds)
+        for epoch in range(self._settings.epochs):
+            self._team.run_method(self._run_epoch, epoch)
             yield epoch + 1
 
+    def predict(self, users: Ints, items: Ints) -> Floats:
+        """Eq. 14 as the paper has it, from the fitted rows of this process's users. Serving solves for them anew."""
+        width, domains = self._settings.width, self._domain_of[items]
+        user_rows = self.user_prior.settled(self._tables.users).cpu().numpy()[users]
+        item_rows = self._item_rows()[items]
+        terms = np.einsum("ij,ij->i", user_rows[:, :width], item_rows[:, :width]) + item_rows[:, width]
+        terms += user_rows[:, width] + user_rows[np.arange(len(users)), width + 1 + domains]
+        ratings: Floats = self._centers[domains] + self._spreads[domains] * terms
+        return ratings
+
     def export(self) -> RatingModel:
-        settings, width, domains = self._settings, self._settings.width, len(self._means)
-        items = np.where(
-            self._item_counts[:, None] > 0, self._items.cpu().numpy(), self._item_prior.priors.cpu().numpy()
-        )
-        counts = self._patterns[1].lengths.cpu().numpy()
+        settings, width, domains = self._settings, self._settings.width, len(self._centers)
+        items, (counts, audiences) = self._item_rows(), self._team.run_method(self._describe_items)
         fame = np.log1p(counts) - np.average(np.log1p(counts), weights=counts)
-        audiences = audience_vectors(*self._patterns, settings.audience_width, self._seed).cpu().numpy()
         blocks = [
             (items[:, :width], self._user_penalty * settings.fold_in_penalty),
             (np.ones((len(items), 1)), settings.user_bias_penalty),
@@ -113,39 +104,72 @@ class IsgdTrainer:
         ]
         roots = np.concatenate([np.full(block.shape[1], penalty**0.5, np.float32) for block, penalty in blocks])
         features = np.hstack([block for block, _ in blocks], dtype=np.float32)
+        features /= roots
+        implicit = self.user_prior.table.cpu().numpy() if isinstance(self.user_prior, ImplicitPrior) else items[:, :0]
         return RatingModel(
             starts=self._starts,
-            means=self._means,
+            means=self._centers,
             spreads=self._spreads,
             biases=items[:, width].copy(),
-            features=features / roots,
-            implicit=self._user_prior.table.cpu().numpy() * roots[: width + 1],
+            features=features,
+            implicit=implicit * roots[: implicit.shape[1]],
             penalty_growth=settings.user_penalty_growth,
             transfer=np.ones(domains, np.float32),
         )
 
+    @cached_property
+    def _patterns(self) -> tuple[Pattern, Pattern]:
+        """Who chose what, by user and by item."""
+        by_user, by_item = (
+            Pattern.of(each.indptr, each.indices, each.shape[1], self._team.device)
+            for each in (self._chosen, self._chosen.T.tocsr())
+        )
+        return by_user, by_item
 
-def _make_pass(
-    users: Ints, items: Ints, domains: Ints, ratings: Floats, seed: int, device: torch.device
-) -> Callable[[list[Tensor], float], None]:
-    if device.type == "cpu":
-        return CpuPass(users, items, domains, ratings, seed)
-    from crossrec_training.isgd.gpu import CudaPass
+    def _make_priors(self, user_pulls: Floats, item_pulls: Floats) -> tuple[Prior, Prior]:
+        settings, team, width = self._settings, self._team, self._settings.width
+        users, items = (torch.as_tensor(pulls, device=team.device) for pulls in (user_pulls, item_pulls))
+        if settings.model == "rmgm":
+            return ClusterPrior(users, team, width, self._seed), ClusterPrior(items, ALONE, width, self._seed + 1)
+        if settings.model == "svd":
+            return Prior(users, width + 1), Prior(items, width + 1)
+        of_users = ImplicitPrior(self._patterns, (team, ALONE), users, settings.user_prior_penalty, width + 1)
+        if settings.model == "svd++":
+            return of_users, Prior(items, width + 1)
+        return of_users, ImplicitPrior(
+            self._patterns[::-1], (ALONE, team), items, settings.item_prior_penalty, width + 1
+        )
 
-    return CudaPass(users, items, domains, ratings, seed, device)
+    def _run_epoch(self, epoch: int) -> None:
+        settings, tables = self._settings, self._tables
+        self._solver(tables, settings.rate * (1 - epoch / settings.epochs if settings.solver == "isgd" else 1))
+        self.user_prior.follow(tables.users[:, : settings.width + 1], settings.prior_rounds)
+        self.item_prior.follow(tables.items, settings.prior_rounds)
+
+    def _item_rows(self) -> Floats:
+        """An item with no ratings is its prior."""
+        rows, priors = self.item_prior.settled(self._tables.items), self.item_prior.priors
+        return np.where(self._item_counts[:, None] > 0, rows.cpu().numpy(), priors.cpu().numpy())
+
+    def _describe_items(self) -> tuple[Floats, Floats]:
+        """How many users chose each, and its audience."""
+        counts = self._team.total(self._patterns[1].lengths.float())
+        audiences = audience_vectors(*self._patterns, self._team, self._settings.audience_width, self._seed)
+        return counts.cpu().numpy(), audiences.cpu().numpy()
 
 
-def _moments(ratings: Floats, domains: Ints, count: int) -> tuple[Floats, Floats]:
-    """Each domain's mean, or NaN if it has no ratings, and its standard deviation, or 1 if that would be 0."""
-    sizes, exact = np.bincount(domains, minlength=count), ratings.astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        means = np.bincount(domains, exact, count) / sizes
-        variances = np.bincount(domains, exact * exact, count) / sizes - means**2
-    return means.astype(np.float32), np.sqrt(np.where(variances > 1e-9, variances, 1)).astype(np.float32)
+def usable_device(device: torch.device) -> torch.device:
+    """The CPU stands in for a GPU that numba cannot reach, as without the `gpu` extra."""
+    if device.type == "cuda":
+        from numba import cuda
+
+        if not cuda.is_available():
+            return torch.device("cpu")
+    return device
 
 
-def _total_penalties(counts: Ints, mean_penalty: float, growth: float) -> tuple[Floats, float]:
+def _pulls(counts: Ints, team: Team, mean_penalty: float, growth: float) -> tuple[Floats, float]:
     """unit · count^growth for each row that has ratings, and the unit that gives the mean rating `mean_penalty`."""
     shares = np.where(counts > 0, counts**growth, 0)
-    unit = float(mean_penalty * counts.sum() / shares.sum())
+    unit = float(mean_penalty * team.add_up(float(counts.sum())) / team.add_up(shares.sum()))
     return (unit * shares).astype(np.float32), unit

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict
+from functools import partial
 from typing import NamedTuple
 
 from crossrec.checkpoint.format import Checkpoint
@@ -15,6 +16,7 @@ from crossrec_training.options import Options
 from crossrec_training.pipeline import Trained, train
 from crossrec_training.progress import Progress
 from crossrec_training.run import Run
+from crossrec_training.team import Team
 
 _log = logging.getLogger(__name__)
 
@@ -25,13 +27,19 @@ class Outcome(NamedTuple):
 
 
 def train_and_release(
-    releases: Releases, settings: Settings, options: Options, progress: Progress, lease: jobs.Lease | None = None
+    releases: Releases,
+    settings: Settings,
+    options: Options,
+    team: Team,
+    progress: Progress,
+    lease: jobs.Lease | None = None,
 ) -> Outcome:
     """With a `lease`, the version is registered together with the job's success, and only if the lease still holds."""
     progress.part(0, 0.03, "reading events")
     with open_workspace() as workspace:
-        dataset = build_dataset(workspace, take_snapshot(workspace, releases.database), settings.event_types)
-    trained = train(Run(dataset, options, _live_checkpoint(releases)), progress.part(0.03, 0.98))
+        scales = take_snapshot(workspace, releases.database)
+        dataset = team.share_out(partial(build_dataset, workspace, scales, settings.event_types))
+    trained = train(Run(dataset, options, team, _live_checkpoint(releases)), progress.part(0.03, 0.98))
     provenance = trained.checkpoint.provenance
 
     progress.part(0.98, 1, "exporting")

@@ -19,6 +19,7 @@ from crossrec.storage.jobs import Lease
 from crossrec.storage.schema import open_database
 from crossrec_training.jobs.schedule import is_due
 from crossrec_training.options import Device, Options
+from crossrec_training.orphans import when_orphaned
 from crossrec_training.progress import Progress
 
 _log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ def run_worker(settings: Settings, device: Device = "auto") -> None:
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    _when_orphaned(stop.set)
+    when_orphaned(stop.set)
     with open_database(settings) as database:
         _log.info("the worker is waiting for jobs")
         failing = False
@@ -105,17 +106,19 @@ def _cause_of_death(code: int) -> str:
 def _run_job(settings: Settings, lease: Lease, device: Device) -> None:
     log_as_json()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker decides what Ctrl-C means
-    _when_orphaned(lambda: os._exit(1))
+    when_orphaned(lambda: os._exit(1))
     os.nice(_NICENESS)
     # Only the child loads torch and numba, so an idle worker stays small.
     from crossrec.checkpoint.store import open_store
     from crossrec.releases import Releases
     from crossrec_training.jobs.release import train_and_release
+    from crossrec_training.team import Team, choose_device
 
     with open_database(settings) as database:
         try:
             options, progress = _options_of_live_version(database, device), Progress(_reporter(database, lease))
-            train_and_release(Releases(database, open_store(settings)), settings, options, progress, lease)
+            team = Team(choose_device(device))
+            train_and_release(Releases(database, open_store(settings)), settings, options, team, progress, lease)
         except Exception as error:
             expected = isinstance(error, CrossrecError)
             _log.error("the job failed: %s", error, exc_info=not expected, extra={"job_id": lease.job_id})
@@ -127,7 +130,8 @@ def _options_of_live_version(database: Database, device: Device) -> Options:
     with database.read() as connection:
         stack = versions.live_and_previous(connection)
         earlier = versions.read_version(connection, stack[0]).settings if stack else {}
-    return Options(device, **{name: earlier[name] for name in ("seed", "ranker", "recipe") if name in earlier})
+    kept = ("seed", "ranker", "recipe", "pinned")
+    return Options(device, **{name: earlier[name] for name in kept if name in earlier})
 
 
 def _reporter(database: Database, lease: Lease) -> Callable[[float, str], None]:
@@ -141,13 +145,3 @@ def _reporter(database: Database, lease: Lease) -> Callable[[float, str], None]:
                 jobs.update_job(connection, lease, progress=round(share, 3), phase=phase)
 
     return report
-
-
-def _when_orphaned(action: Callable[[], None]) -> None:
-    if parent := multiprocessing.parent_process():
-
-        def watch() -> None:
-            parent.join()
-            action()
-
-        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,115 @@
+"""ETL and ISGD-MF on one GPU, on generated data. It needs only numpy, scipy, torch and numba."""
+
+import statistics
+import time
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from crossrec.arrays import offsets
+from crossrec.scoring.histories import Histories
+from crossrec_training.etl.fit import EtlTrainer
+from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
+from crossrec_training.isgd.fit import IsgdTrainer
+from crossrec_training.isgd.settings import IsgdSettings
+from crossrec_training.team import ALONE, Team
+
+GPU = Team(torch.device("cuda"))
+MOVIE_AND_BOOK = (29_476, ((24_091, 591_258), (41_884, 579_131)))  # users, and each domain's items and likes
+RATINGS_PER_USER, RATED_ITEMS = 208, 17_770  # the shape of the Netflix Prize data
+
+
+def run(options):
+    if not torch.cuda.is_available():
+        raise SystemExit("this benchmark needs a CUDA device")
+    torch.manual_seed(0)
+    likes, starts = generated_likes()
+    ours, paper = (
+        seconds_an_epoch(EtlTrainer(likes, GPU, starts, replace(recipe, stop_after=10), 0))
+        for recipe in (EtlSettings(), PAPER_RECIPE)
+    )
+    rows = [
+        {"fit": "ETL, paper recipe", "device": "GPU", "ms an epoch": 1000 * paper},
+        {"fit": "ETL", "device": "GPU", "ms an epoch": 1000 * ours},
+    ]
+    count = options.size or 100_000_000
+    train, test = generated_ratings(count)
+    for team, model in ((ALONE, "svd"), (GPU, "svd"), (GPU, "symmetric")):
+        trainer = IsgdTrainer(train, team, offsets([RATED_ITEMS]), IsgdSettings(model=model), 0)
+        seconds = seconds_an_epoch(trainer)
+        rows.append(
+            {
+                "fit": f"ISGD-MF, {model}",
+                "device": "GPU" if team is GPU else "CPU",
+                "ms an epoch": 1000 * seconds,
+                "million updates/s": count / seconds / 1e6,
+                "RMSE": float(np.sqrt(np.mean((trainer.predict(test.users, test.items) - test.ratings) ** 2))),
+            }
+        )
+    on_cpu, on_gpu = rows[2:4]
+    return rows, {
+        "ratio": paper / ours,
+        "isgd_updates_per_second": 1e6 * on_gpu["million updates/s"],
+        "isgd_rmse_over_cpu": on_gpu["RMSE"] / on_cpu["RMSE"],
+        "gpu": torch.cuda.get_device_name(),
+    }
+
+
+def seconds_an_epoch(trainer):
+    """The median, which leaves out the first epoch's compiling and recording."""
+    moments = [time.perf_counter()]
+    for _ in trainer.epochs():
+        torch.cuda.synchronize()
+        moments.append(time.perf_counter())
+    return statistics.median(np.diff(moments))
+
+
+def generated_likes():
+    users, domains = MOVIE_AND_BOOK
+    starts = offsets([items for items, _ in domains])
+    pairs = [distinct_pairs(users, *domain) for domain in domains]
+    keys = torch.cat(
+        [who * starts[-1] + what + first for (who, what), first in zip(pairs, starts, strict=False)]
+    ).sort()[0]
+    return histories(
+        keys // starts[-1], keys % starts[-1], torch.full_like(keys, torch.nan, dtype=torch.float), users
+    ), starts
+
+
+def generated_ratings(count):
+    """Stars from biases, 16 tastes and noise. A further hundredth is held out."""
+    users = count // RATINGS_PER_USER
+    who, what = distinct_pairs(users, RATED_ITEMS, count + count // 100)
+
+    def draw(size, spread):
+        return spread * torch.randn(size, device=GPU.device)
+
+    stars = 3.6 + draw(users, 0.4)[who] + draw(RATED_ITEMS, 0.45)[what] + draw(len(who), 0.7)
+    for taste in range(16):
+        stars += draw(users, 0.35 / (taste + 1) ** 0.5)[who] * draw(RATED_ITEMS, 1)[what]
+    stars, held = stars.round().clamp(1, 5), torch.randperm(len(who), device=GPU.device) >= count
+    return (histories(who[part], what[part], stars[part], users) for part in (~held, held))
+
+
+def distinct_pairs(users, items, count):
+    """In order. Users' activity and items' popularity both have long tails."""
+    reaches = [
+        (spread * torch.randn(size, device=GPU.device).double()).exp().cumsum(0)
+        for size, spread in ((users, 1.1), (items, 1.5))
+    ]
+    keys = torch.empty(0, dtype=torch.long, device=GPU.device)
+    while len(keys) < count:
+        who, what = (
+            torch.searchsorted(each, each[-1] * torch.rand(count, dtype=torch.double, device=GPU.device))
+            for each in reaches
+        )
+        keys = torch.cat([keys, who * items + what]).unique()
+    keys = keys[torch.randperm(len(keys), device=GPU.device) < count]
+    return keys // items, keys % items
+
+
+def histories(who, what, ratings, users):
+    size, starts = len(who), offsets(who.bincount(minlength=users).cpu().numpy())
+    ones = np.ones(size, np.float32)
+    return Histories(starts, what.int().cpu().numpy(), ones, ones > 0, ratings.cpu().numpy(), np.zeros(size, np.int64))

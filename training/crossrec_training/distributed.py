@@ -1,0 +1,186 @@
+"""A team of several processes on torch.distributed: gloo carries what is on the CPU, and NCCL what is on GPUs."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from tempfile import TemporaryDirectory
+from typing import Any, Concatenate
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from crossrec.dataset import Dataset, Share
+from crossrec.errors import CrossrecError, InvalidInputError, TrainingError
+from crossrec.scoring.histories import Histories
+from crossrec.threads import CORES
+from crossrec_training.options import Device
+from crossrec_training.orphans import when_orphaned
+from crossrec_training.team import Arguments, Result, Team, choose_device
+
+_LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader reads the events, and while it validates
+_GRACE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Cluster(Team):
+    def share_out(self, build: Callable[[Share], Dataset]) -> Dataset:
+        for rank in range(1, self.size):
+            _talk(dist.send_object_list, [build(Share(rank, self.size)).histories], dst=rank)
+        return build(Share(0, self.size))
+
+    def run(
+        self,
+        work: Callable[Concatenate[Histories, Team, Arguments], Result],
+        histories: Histories,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result:
+        _from_leader((work, args, kwargs))
+        return work(histories, self, *args, **kwargs)
+
+    def run_method(
+        self, method: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        _from_leader((method.__name__, args, kwargs))
+        return method(*args, **kwargs)
+
+    def total(self, tensor: Tensor) -> Tensor:
+        _talk(dist.all_reduce, tensor)
+        return tensor
+
+    def gather(self, value: Result) -> list[Result]:
+        values = [value] * self.size
+        _talk(dist.all_gather_object, values, value)
+        return values
+
+    def follow(self) -> None:
+        """What each process but the leader does, until it is dismissed."""
+        received: list[Any] = [None]
+        _talk(dist.recv_object_list, received, src=0)
+        kept = None
+        while order := _from_leader(None):
+            work, args, kwargs = order
+            if isinstance(work, str):
+                getattr(kept, work)(*args, **kwargs)
+            else:
+                del kept  # before the next one takes its memory
+                kept = work(received[0], self, *args, **kwargs)
+
+
+@contextmanager
+def open_team(device: Device, processes: int) -> Iterator[Team]:
+    """Gives the leader its team. Under torchrun, every other process follows here and then exits."""
+    if dist.is_torchelastic_launched():
+        if processes > 1:
+            raise InvalidInputError("torchrun starts the processes itself, so leave out --processes")
+        with _joined(device, int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])) as cluster:
+            if cluster.rank:
+                cluster.follow()
+                sys.exit()
+            yield cluster
+    elif processes == 1:
+        yield Team(choose_device(device))
+    else:
+        _own_device(device, 0, processes)
+        # Processes on one host meet in a private folder and talk over loopback, so nobody else can join them.
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            os.environ.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
+        with (
+            TemporaryDirectory(prefix="crossrec-") as folder,
+            _followers(device, processes, folder),
+            _joined_on_this_host(device, 0, processes, folder) as cluster,
+        ):
+            yield cluster
+
+
+@contextmanager
+def _joined(wanted: Device, local_rank: int, local_size: int, **meeting: Any) -> Iterator[Cluster]:
+    device = _own_device(wanted, local_rank, local_size)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    _talk(dist.init_process_group, backend, timeout=_LONGEST_WAIT, **meeting)
+    try:
+        yield (cluster := Cluster(device, dist.get_rank(), dist.get_world_size()))
+        if cluster.rank == 0:
+            _from_leader(None)
+    finally:
+        dist.destroy_process_group()
+
+
+@contextmanager
+def _joined_on_this_host(wanted: Device, rank: int, size: int, folder: str) -> Iterator[Cluster]:
+    torch.set_num_threads(max(CORES // size, 1))
+    with _joined(wanted, rank, size, init_method=f"file://{folder}/meeting", rank=rank, world_size=size) as team:
+        yield team
+
+
+def _own_device(wanted: Device, local_rank: int, local_size: int) -> torch.device:
+    if (device := choose_device(wanted)).type == "cpu":
+        return device
+    if local_size > (count := torch.cuda.device_count()):
+        raise TrainingError(f"{local_size} processes need a GPU each, and this host has {count}; or use --device cpu")
+    return torch.device("cuda", local_rank)
+
+
+@contextmanager
+def _followers(device: Device, size: int, folder: str) -> Iterator[None]:
+    spawn, over = multiprocessing.get_context("spawn"), threading.Event()
+    children = [spawn.Process(target=_follow, args=(device, rank, size, folder)) for rank in range(1, size)]
+    for child in children:
+        child.start()
+    threading.Thread(target=_watch, args=(children, over), daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+        for child in children:
+            child.kill()
+            child.join()
+
+
+def _follow(device: Device, rank: int, size: int, folder: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the leader decides what Ctrl-C means
+    when_orphaned(lambda: os._exit(1))
+    try:
+        with _joined_on_this_host(device, rank, size, folder) as cluster:
+            cluster.follow()
+    except CrossrecError:
+        sys.exit(1)  # the leader has the same error, and reports it
+
+
+def _watch(children: Sequence[BaseProcess], over: threading.Event) -> None:
+    """gloo notices a lost process by itself. NCCL does not, nor does a leader that is still waiting to meet it."""
+    wait([child.sentinel for child in children])
+    if not over.wait(_GRACE_SECONDS):
+        print(f"error: {_LOST}", file=sys.stderr, flush=True)
+        signal.raise_signal(signal.SIGTERM)
+        if not over.wait(_GRACE_SECONDS):
+            os._exit(1)
+
+
+_LOST = "a training process was lost, so nothing was stored; it may have been killed or run out of memory"
+
+
+def _from_leader(message: Any) -> Any:
+    box = [message]
+    _talk(dist.broadcast_object_list, box, src=0)
+    return box[0]
+
+
+def _talk(operation: Callable[..., object], *args: Any, **kwargs: Any) -> None:
+    try:
+        operation(*args, **kwargs)
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise TrainingError(f"{_LOST} ({str(error).splitlines()[0]})") from None
