@@ -1,9 +1,11 @@
 """All events at one moment, reduced to arrays."""
 
+import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from crossrec.arrays import Ints
+from crossrec.errors import InvalidInputError
 from crossrec.scales import RatingScale
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.ids import ItemIndex
@@ -14,6 +16,13 @@ class Share(NamedTuple):
 
     number: int  # from 0
     of: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.strip())
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InvalidInputError(f"{text!r} is not a shard; the four of four are 1/4, 2/4, 3/4 and 4/4")
+        return cls(int(match[1]) - 1, int(match[2]))
 
 
 EVERYONE = Share(0, 1)

@@ -17,9 +17,9 @@ from crossrec_training.options import Options
 from crossrec_training.progress import Progress
 from crossrec_training.recency import choose_recency
 from crossrec_training.run import Run
-from crossrec_training.team import ALONE
 from crossrec_training.search import Axis, Budget, Trial, search
 from crossrec_training.splits import split_likes
+from crossrec_training.team import ALONE
 from tests.support.shops import checkerboard, dataset_of, event, train_on
 
 

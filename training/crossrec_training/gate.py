@@ -13,9 +13,9 @@ from crossrec.checkpoint.format import Checkpoint
 from crossrec.scoring.model import Model
 from crossrec.scoring.ranker import Group
 from crossrec_training.evaluation import as_seen_by, predict_cases, rank_cases, rating_errors
+from crossrec_training.figures import Entry
 from crossrec_training.ranking import RankingCandidate
 from crossrec_training.rating import RatingCandidate, case_errors
-from crossrec_training.report import Entry
 from crossrec_training.splits import Cases, Split
 from crossrec_training.statistics import estimate
 

@@ -47,7 +47,7 @@ def families(run: Run) -> dict[str, Family[Any]]:
 
     def attempt_etl(
         histories: Histories, starts: Ints, settings: EtlSettings, judge: Judge, progress: Progress
-    ) -> Trial[EtlSettings, Member]:
+    ) -> Trial[EtlSettings, Any]:
         trainer = team.run(EtlTrainer, histories, starts, replace(settings, stop_after=None), seed)
         return stop_early(trainer, settings, judge, progress)
 
@@ -83,11 +83,11 @@ def families(run: Run) -> dict[str, Family[Any]]:
 
 
 def stop_early(
-    trainer: EtlTrainer, settings: EtlSettings, judge: Judge, progress: Progress
-) -> Trial[EtlSettings, Member]:
-    """Trains until validation stops improving, and returns the best epoch's model."""
-    best: Trial[EtlSettings, Member] | None = None
-    curve, patience = [], min(_PATIENCE, settings.epochs // 2)
+    trainer: EtlTrainer, settings: EtlSettings, judge: Callable[[Etl], float], progress: Progress, patience: int = 0
+) -> Trial[EtlSettings, Etl]:
+    """Trains until validation has not improved for `patience` epochs, and returns the best epoch's model."""
+    best: Trial[EtlSettings, Etl] | None = None
+    curve, patience = [], patience or min(_PATIENCE, settings.epochs // 2)
     for epoch in trainer.epochs():
         progress(epoch / settings.epochs)
         if epoch % _CHECK_EVERY == 0 or epoch == settings.epochs:

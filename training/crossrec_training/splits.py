@@ -73,6 +73,15 @@ def split_by_time(dataset: Dataset, seed: int) -> Split:
     return rows.split(later, {Group.WARM: cases})
 
 
+def split_off(dataset: Dataset, removed: Flags, scored: Flags) -> Split:
+    """Holds out given rows. Each user is in the group that their other rows put them in."""
+    rows = _Rows(dataset)
+    known = ~removed & ((dataset.histories.weights > 0) | ~np.isnan(dataset.histories.ratings))
+    here, anywhere = ((np.bincount(keys, known) > 0)[keys] for keys in (rows.runs, rows.users))
+    groups = {Group.WARM: here, Group.COLD: anywhere & ~here, Group.EMPTY: ~anywhere}
+    return rows.split(removed, {group: scored & flags for group, flags in groups.items()})
+
+
 class _Rows:
     """A run is the rows of one user in one domain."""
 
@@ -137,3 +146,6 @@ class Cases:
     def of(cls, split: Split, rows: Ints) -> "Cases":
         users, owners = np.unique(split.dataset.histories.starts.searchsorted(rows, "right") - 1, return_inverse=True)
         return cls(split.train.of_users(users), owners, rows)
+
+    def without_history(self) -> "Cases":
+        return Cases(self.histories.where(self.histories.items < 0), self.owners, self.rows)

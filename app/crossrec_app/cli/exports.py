@@ -47,6 +47,9 @@ def items(domain: Domain = None, out: Out = None, file_format: Format = None) ->
 def recommendations(
     domain: Domain = None,
     k: Annotated[int, typer.Option("--k", "-k", min=1, max=limits.K, help="Items for each user and domain.")] = 10,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Only the I-th of N parts of the users, for N hosts or processes.")
+    ] = "1/1",
     out: Out = None,
     file_format: Format = None,
 ) -> None:
@@ -54,10 +57,12 @@ def recommendations(
     from threadpoolctl import threadpool_limits
 
     from crossrec.checkpoint.store import open_store
+    from crossrec.dataset import Share
     from crossrec.settings import load_settings
     from crossrec_app.recommendations.export import export_recommendations
     from crossrec_app.service import Service
 
+    users = Share.parse(shard)
     with (
         _exporting(out, file_format) as (workspace, database, destination),
         progress_bar() as report,
@@ -71,7 +76,25 @@ def recommendations(
             raise CheckpointError(service.load_error)
         if not service.live.version:
             warn("no model is live, so everyone gets the popular items")
-        export_recommendations(workspace, service, domain, k, destination, lambda share: report(share, "ranking"))
+        export_recommendations(workspace, service, domain, users, k, destination, lambda done: report(done, "ranking"))
+
+
+@app.command()
+def neighbors(
+    of: Annotated[Literal["items", "users"], typer.Option(help="Compare items, or users.")] = "items",
+    k: Annotated[int, typer.Option("--k", "-k", min=1, max=limits.K, help="Neighbours for each.")] = 10,
+    out: Out = None,
+    file_format: Format = None,
+) -> None:
+    """Export each item's or user's most similar ones, by the cosine of their ratings and likes in all domains."""
+    from crossrec.files.exporting import export_neighbors
+    from crossrec.files.snapshot import build_dataset, take_snapshot
+    from crossrec.settings import load_settings
+    from crossrec_training.similarities import most_similar
+
+    with _exporting(out, file_format) as (workspace, database, destination):
+        dataset = build_dataset(workspace, take_snapshot(workspace, database), load_settings().event_types)
+        export_neighbors(workspace, of, most_similar(dataset, of, k), destination)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ Columns = Annotated[
         "as `user_id,_,item_id`."
     ),
 ]
+TimeFormat = Annotated[str | None, typer.Option(help="dmy, mdy, epoch, excel, or a strptime pattern.")]
 Encoding = Annotated[str, typer.Option(help="Of a text file.")]
 Sheet = Annotated[str | None, typer.Option(help="Of a spreadsheet that has several.")]
 SkipBadRows = Annotated[
@@ -38,7 +39,7 @@ def events(
         str | None,
         typer.Option(metavar="LOW-HIGH", help="The rating scale. [default: the smallest usual one that fits]"),
     ] = None,
-    time_format: Annotated[str | None, typer.Option(help="dmy, mdy, epoch, excel, or a strptime pattern.")] = None,
+    time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     skip_bad_rows: SkipBadRows = None,

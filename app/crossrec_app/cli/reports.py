@@ -4,7 +4,7 @@ from typing import Any
 
 from crossrec_app.cli.terminal import print_table, say
 
-_GROUPS = {"warm": "with history here", "cold": "only elsewhere"}
+_GROUPS = {"warm": "with history here", "cold": "only elsewhere", "empty": "with no history"}
 _HELP = {"better": "yes", "level": "not measurably", "worse": "no", None: ""}
 
 
@@ -14,6 +14,15 @@ def print_report(report: dict[str, Any]) -> None:
         f"Trained in {report['seconds']:.0f} s on {report['events']:,} events of {report['users']:,} users. "
         f"Items: {items}."
     )
+    print_figures(report)
+    if not report["ranking"] and not report["ratings"]:
+        say("There is too little data to hold any out, so there are no figures.")
+    print()
+    for note in report["notes"]:
+        say(note)
+
+
+def print_figures(report: dict[str, Any]) -> None:
     if report["ranking"]:
         print("\nRanking of held-out likes in the whole catalog, in percent, with 95% intervals:")
         header = ("HR@10", "MRR@10", "coverage", "NDCG@10", "popularity", "single domain")
@@ -25,26 +34,17 @@ def print_report(report: dict[str, Any]) -> None:
             report["ratings"],
             [_rating_cells(entry) for entry in report["ratings"]],
         )
-    if not report["ranking"] and not report["ratings"]:
-        say("There is too little data to hold any out, so there are no figures.")
-    print()
-    for note in report["notes"]:
-        say(note)
 
 
 def _print_entries(header: tuple[str, ...], entries: list[dict[str, Any]], cells: list[list[str]]) -> None:
+    rows = [
+        (entry["domain"], _GROUPS[entry["group"]], f"{entry['cases']:,}", *row, _HELP[entry["versus_single_domain"]])
+        for entry, row in zip(entries, cells, strict=True)
+    ]
+    # The last two columns are about single-domain models, which not every report has.
+    columns = slice(None if any("single_domain" in entry for entry in entries) else -2)
     print_table(
-        ("domain", "users", "cases", *header, "do other domains help?"),
-        (
-            (
-                entry["domain"],
-                _GROUPS[entry["group"]],
-                f"{entry['cases']:,}",
-                *row,
-                _HELP[entry["versus_single_domain"]],
-            )
-            for entry, row in zip(entries, cells, strict=True)
-        ),
+        ("domain", "users", "cases", *header, "do other domains help?")[columns], (row[columns] for row in rows)
     )
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from crossrec.settings import Settings
 
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="`auto` takes a GPU if there is one.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
 Recipe = Annotated[Literal["fast", "paper"], typer.Option(help="`paper` trains ETL as published, slowly.")]
 EtlVariant = Annotated[
     str | None, typer.Option(metavar="VARIANT", help="A variant of ETL or its settings, as `etl-jrl,prior=laplace`.")
@@ -40,7 +41,7 @@ def train(
     etl: EtlVariant = None,
     isgd: IsgdVariant = None,
     processes: Annotated[int, typer.Option(min=1, max=256, help="Share the users out over this many.")] = 1,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1)] = 0,
+    seed: Seed = 0,
     files: Annotated[
         list[Path] | None, typer.Option("--from", metavar="FILE...", help="Train on exported events, with no database.")
     ] = None,

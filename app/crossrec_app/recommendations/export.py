@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from crossrec.arrays import Ints
-from crossrec.dataset import Dataset
+from crossrec.dataset import Dataset, Share
 from crossrec.files.exporting import chosen_domains, load_catalog
 from crossrec.files.snapshot import build_dataset, take_snapshot
 from crossrec.files.workspace import Workspace, text
@@ -29,13 +29,14 @@ def export_recommendations(
     workspace: Workspace,
     service: Service,
     domain: str | None,
+    share: Share,
     k: int,
     destination: Destination,
     report: Callable[[float], None],
 ) -> None:
     scales = take_snapshot(workspace, service.database)
     domains = chosen_domains(scales, domain)
-    dataset = build_dataset(workspace, scales, service.settings.event_types)
+    dataset = build_dataset(workspace, scales, service.settings.event_types, share)
     load_catalog(workspace, service.database, domain)
     workspace.duck.execute("""
         CREATE TABLE ranked (domain TEXT, number INT, rank INT, position INT, score FLOAT, strategy INT);

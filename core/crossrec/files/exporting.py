@@ -1,7 +1,9 @@
 """Exports the events and the catalog in a form that an import reads back as the same data."""
 
 import json
+from collections.abc import Iterable
 
+from crossrec.arrays import Floats, Ints
 from crossrec.errors import UnknownDomainError
 from crossrec.files.snapshot import take_snapshot
 from crossrec.files.workspace import Workspace, text
@@ -32,6 +34,29 @@ def export_events(workspace: Workspace, database: Database, domain: str | None, 
 def export_items(workspace: Workspace, database: Database, domain: str | None, destination: Destination) -> None:
     load_catalog(workspace, database, domain)
     write_query(workspace, "FROM catalog", destination)
+
+
+def export_neighbors(
+    workspace: Workspace, of: str, parts: Iterable[tuple[Ints, Ints, Floats]], destination: Destination
+) -> None:
+    """`parts` has numbers from the workspace's table `users` or `items`, their neighbours' and the similarities."""
+    workspace.duck.execute("CREATE TABLE pairs (number INTEGER, neighbor INTEGER, rank INTEGER, similarity FLOAT)")
+    for numbers, neighbors, similarities in parts:
+        workspace.duck.register("part", {"number": numbers, "neighbor": neighbors, "similarity": similarities})
+        workspace.duck.execute("""
+            INSERT INTO pairs
+            SELECT number, neighbor, row_number() OVER (PARTITION BY number ORDER BY similarity DESC, neighbor),
+                   similarity
+            FROM part
+        """)
+    names = ("user_id",) if of == "users" else ("domain", "item_id")
+    query = f"""
+        SELECT {", ".join(f"one.{name}" for name in names)}, rank,
+               {", ".join(f"other.{name} AS neighbor_{name}" for name in names)}, similarity
+        FROM pairs JOIN {of} AS one USING (number) JOIN {of} AS other ON other.number = neighbor
+        ORDER BY pairs.number, rank
+    """
+    write_query(workspace, query, destination)
 
 
 def load_catalog(workspace: Workspace, database: Database, domain: str | None) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from crossrec.arrays import offsets
 from crossrec.dataset import EVERYONE, Dataset, Share
 from crossrec.event_types import EventTypes, meaning
-from crossrec.files.workspace import Workspace
+from crossrec.files.workspace import Workspace, open_workspace
 from crossrec.scoring.histories import summarize
 from crossrec.scoring.ids import ItemIndex
 from crossrec.storage import dump
@@ -54,6 +54,11 @@ def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, share
     first_arrivals = np.minimum.reduceat(arrivals, first_events) if len(arrivals) else arrivals
     ((last_arrival, events),) = workspace.rows("SELECT coalesce(max(received_at), 0), count(*) FROM events")
     return Dataset(index, known, histories, first_arrivals, last_arrival, events)
+
+
+def read_log(database: Database, types: EventTypes) -> Dataset:
+    with open_workspace() as workspace:
+        return build_dataset(workspace, take_snapshot(workspace, database), types)
 
 
 def take_snapshot(workspace: Workspace, database: Database) -> Scales:

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 # The paper's Trans5, then Trans1 to Trans4 of its table 7.
 Transform = Literal["orthogonal", "linear", "nonlinear", "linear_equivalent", "nonlinear_equivalent"]
@@ -64,7 +64,7 @@ PAPER_RECIPE = EtlSettings(
 )
 
 _UNJOINED = {"cross_weight": 0.0, "orthogonality_weight": 0.0}
-ETL_VARIANTS: dict[str, dict[str, object]] = {
+ETL_VARIANTS: dict[str, dict[str, Any]] = {
     "etl": {},
     "etl-jrl": {"prior_weight": 0.0},
     "aae++": {**_UNJOINED},

@@ -1,5 +1,5 @@
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class IsgdSettings:
     audience_width: int = 64
 
 
-ISGD_VARIANTS: dict[str, dict[str, object]] = {
+ISGD_VARIANTS: dict[str, dict[str, Any]] = {
     "svd": {"model": "svd"},
     "svd++": {"model": "svd++"},
     "rmgm": {"model": "rmgm"},

@@ -1,0 +1,1 @@
+"""The papers' protocols and experiments. Neither the service nor a training run imports this package."""
