@@ -11,9 +11,7 @@ COPY . ./
 RUN pip install --constraint constraints.txt ".[$EXTRAS]"
 
 FROM python:3.11-slim-bookworm
-# implicit needs OpenMP.
-RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --create-home crossrec \
+RUN useradd --uid 10001 --create-home crossrec \
     && install --directory --owner crossrec /var/lib/crossrec /var/lib/crossrec/models /var/cache/crossrec
 COPY --from=build /opt/crossrec /opt/crossrec
 # numba cannot keep compiled code beside a read-only installation.

@@ -18,6 +18,7 @@ from crossrec.schemas import Problem
 from crossrec.settings import Settings, load_settings
 from crossrec.storage.schema import open_database
 from crossrec_app.catalog import routes as catalog
+from crossrec_app.console import routes as console
 from crossrec_app.events import routes as events
 from crossrec_app.health import routes as health
 from crossrec_app.health.metrics import Metrics
@@ -28,6 +29,7 @@ from crossrec_app.recommendations.rankings import warm_up
 from crossrec_app.releases import routes as releases
 from crossrec_app.service import Service
 from crossrec_app.stats import routes as stats
+from crossrec_app.stats.figures import count_ahead
 from crossrec_app.users import routes as users
 from crossrec_app.web.backend import Backend
 from crossrec_app.web.guard import Guard, is_open
@@ -50,6 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
             state = {"backend": backend, "metrics": metrics}
             for domain in list(service.live.model.rankers)[:1]:
                 await _rehearse(app, state, keys.api[0], domain)
+            count_ahead(service)
             try:
                 yield state
             finally:
@@ -61,10 +64,11 @@ def create_app(settings: Settings) -> FastAPI:
         summary="Recommendations and rating predictions across several catalogs",
         version=version("crossrec"),
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
     )
     # Routes are matched in order, so the busiest come first.
-    for feature in (recommendations, events, predictions, catalog, users, releases, stats, health):
+    for feature in (recommendations, events, predictions, catalog, users, releases, stats, health, console):
         app.router.routes.extend(feature.router.routes)
     answer_errors_as_problems(app)
     app.add_middleware(Guard, keys, settings.max_concurrent_requests)

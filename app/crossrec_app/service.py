@@ -69,6 +69,10 @@ class Service:
         self._following, self._loading = threading.Lock(), threading.Lock()
         self._failed_load: tuple[list[str], float] = ([], 0)
 
+    @property
+    def has_large_log(self) -> bool:
+        return self._changes.last_seq > _LARGE_LOG
+
     def scale(self, domain: str, field: str = "domain") -> RatingScale | None:
         """Raises if there is no such domain."""
         if (scale := self.scales.get(domain)) is None and domain not in self.scales:
@@ -85,7 +89,7 @@ class Service:
     def counted_shelf(self, live: Live, domain: str, period: Period = "all_time") -> Shelf:
         """The shelf with today's popularity. Until a slow first count is done, the model's own stands in."""
         trained = domain in live.model.rankers
-        if trained and period == "all_time" and self._changes.last_seq > _LARGE_LOG:
+        if trained and period == "all_time" and self.has_large_log:
             return live.shelves[domain]
 
         def count(connection: Connection) -> dict[str, list[Any]]:

@@ -76,3 +76,28 @@ def test_a_long_history_that_is_kept_in_memory_follows_every_change(shop, monkey
         kept = shop.recommend("films", "u0", k=100)
         shop.service.live.long_histories.clear()
         assert before != kept == shop.recommend("films", "u0", k=100)
+
+
+def test_a_history_has_the_latest_events_of_each_domain_with_their_titles(api):
+    api.put_items({"domain": "books", "item_id": "b2", "title": "Salt"})
+    api.send(*(event("guest", "books", f"b{n}", timestamp=1_700_000_000 - n % 2 * 9 + n) for n in range(4)))
+    api.send(event("ann", "films", "f1", rating=4), event("bob", "films", "f2"))
+    api.ok("POST", "/v1/users/merge", {"guest_id": "guest", "user_id": "ann"})
+    books, films = api.ok("GET", "/v1/history", user_id="guest", k=2)["domains"]
+    assert (books["events"], [(each["item_id"], each["title"]) for each in books["latest"]]) == (
+        4,
+        [("b2", "Salt"), ("b0", None)],
+    )
+    assert [(each["item_id"], each["rating"]) for each in films["latest"]] == [("f1", 4)]
+    assert api.ok("GET", "/v1/history", user_id="nobody") == {"domains": []}
+
+
+def test_the_sample_users_begin_with_one_who_has_a_single_domain(api):
+    assert api.ok("GET", "/v1/admin/sample-users") == {"users": []}
+    api.send(
+        *(event(f"u{n}", domain, "x") for n in range(20) for domain in ("books", "films")),
+        event("reader", "books", "x"),
+    )
+    first, *others = api.ok("GET", "/v1/admin/sample-users")["users"]
+    assert first == {"user_id": "reader", "events": {"books": 1}}
+    assert [user["events"] for user in others] == [{"books": 1, "films": 1}] * 4

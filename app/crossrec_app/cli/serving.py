@@ -1,6 +1,7 @@
 """`crossrec serve`, `demo` and `migrate`."""
 
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
 
 import typer
 
@@ -43,6 +44,7 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     _prepare_demo(settings)
     keys, url = resolve_keys(settings), f"http://{host}:{port}"
     say(f"The demo shop is generated. It is being served at {url}, and the API is described at {url}/docs")
+    say(f"  console:    {url}/console#?{urlencode({'key': keys.admin[0]})}")
     say(f"  API key:    {keys.api[0]}")
     say(f"  admin key:  {keys.admin[0]}")
     say("Films for a customer who has only ever chosen books:")

@@ -28,6 +28,7 @@ class Jobs(BaseModel):
 class Models(BaseModel):
     models: list[ModelVersion]
     serving: str | None = Field(description="The version that this process serves.")
+    previous: str | None = Field(description="The version that a rollback would return to.")
     load_error: str | None = Field(description="Why that is not the live one.")
     held: bool = Field(description="After a rollback, scheduled retrains stay inactive until a version is activated.")
 
@@ -91,5 +92,8 @@ def _models_once_followed(service: Service) -> Models:
 def _models(service: Service) -> Models:
     with service.database.read() as connection:
         listed = [ModelVersion(**with_datetimes(row)) for row in versions.read_versions(connection)]
-        held = versions.releases_held(connection)
-    return Models(models=listed, serving=service.live.version, load_error=service.load_error, held=held)
+        held, stack = versions.releases_held(connection), versions.live_and_previous(connection)
+    previous = stack[1] if len(stack) > 1 else None
+    return Models(
+        models=listed, serving=service.live.version, previous=previous, load_error=service.load_error, held=held
+    )

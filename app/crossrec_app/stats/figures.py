@@ -1,5 +1,6 @@
 """Counts of what is stored."""
 
+import threading
 from collections import Counter
 from datetime import date, datetime
 from typing import Any
@@ -42,6 +43,16 @@ def read_stats(service: Service) -> Stats:
         domains=domains,
         unknown_types={name: count for name, count in types.items() if name not in service.settings.event_types},
     )
+
+
+def count_ahead(service: Service) -> None:
+    """Begins a large log's first count, so that no request waits for it. After that, there is always a stored one."""
+    with service.database.read() as connection:
+        if not service.has_large_log or statistics.read_statistic(connection, "stats"):
+            return
+    threading.Thread(
+        target=service.summary, args=("stats", count_everything), kwargs={"required": False}, daemon=True
+    ).start()
 
 
 def count_everything(connection: Connection) -> dict[str, Any]:

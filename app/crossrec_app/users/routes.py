@@ -1,14 +1,34 @@
 from typing import Annotated
 
 from fastapi import Query, Request
+from pydantic import Field
 
+from crossrec import limits
 from crossrec.fields import Id
-from crossrec.schemas import Merge, Merged
+from crossrec.schemas import Input, Merge, Merged
 from crossrec.storage import users
+from crossrec_app.users.profiles import History, SampleUsers, read_latest, sample_users
 from crossrec_app.web.backend import backend
 from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("users")
+
+
+class HistoryQuery(Input):
+    user_id: Id
+    k: int = Field(10, ge=1, le=limits.K, description="Events in each domain.")
+
+
+@router.get("/history")
+async def read_history(request: Request, query: Annotated[HistoryQuery, Query()]) -> History:
+    """A user's latest events in each domain, with the items' titles."""
+    return await backend(request).read(read_latest, query.user_id, query.k)
+
+
+@router.get("/admin/sample-users")
+async def list_sample_users(request: Request) -> SampleUsers:
+    """A few users to try recommendations on, of different domains."""
+    return await backend(request).query(sample_users)
 
 
 @router.post("/users/merge")

@@ -118,6 +118,20 @@ def read_events(connection: Connection, user_id: str, after_seq: int, limit: int
     return connection.execute(page, {"user_id": user_id}).all()
 
 
+def probe_users(connection: Connection, probes: int) -> dict[str, dict[str, int]]:
+    """The users found at some evenly spaced places in the log, with their number of events in each domain."""
+    first, last = (connection.scalar(select(end(events.c.seq))) or 0 for end in (func.min, func.max))
+    user_at = select(events.c.user_id).where(events.c.seq >= bindparam("seq")).order_by(events.c.seq).limit(1)
+    places = {first + (last - first + 1) * n // probes for n in range(probes)}
+    ids = {user for seq in places for user in connection.scalars(user_at, {"seq": seq})}
+    pair = events.c["user_id", "domain"]
+    counts = select(*pair, func.count()).where(among(connection, events.c.user_id, ids)).group_by(*pair).order_by(*pair)
+    found: dict[str, dict[str, int]] = {}
+    for user_id, domain, count in connection.execute(counts):
+        found.setdefault(user_id, {})[domain] = count
+    return found
+
+
 def count_events_after(connection: Connection, seq: int, at_most: int) -> int:
     later = select(events.c.seq).where(events.c.seq > seq).limit(at_most).subquery()
     return connection.execute(select(func.count()).select_from(later)).scalar_one()
