@@ -1,9 +1,7 @@
 """The whole `crossrec import events` command, against a bare COPY and against pandas, into the same indexed table."""
 
-import re
 import time
 from contextlib import nullcontext
-from pathlib import Path
 
 import duckdb
 import pandas as pd
@@ -11,6 +9,7 @@ import psycopg
 from sqlalchemy import create_engine
 
 from benchmarks import generated
+from benchmarks.load import timed_command
 from crossrec_app.demo.generator import generate
 from tests.support.processes import Installation
 from tests.support.shops import write_generated
@@ -29,15 +28,7 @@ def run(options):
     """).to_csv(str(clean))
 
     def ours(installation, _):
-        with installation.started("import", "events", source) as process:
-            peak = 0
-            while process.poll() is None:
-                peak = max(
-                    [peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()))]
-                )
-                time.sleep(0.05)
-        assert process.returncode == 0, installation.output
-        return rows, {"peak MB": peak / 1024}
+        return rows, {"peak MB": timed_command(installation, "import", "events", source)["MB"]}
 
     def copy(_, url):
         names = "user_id, domain, item_id, type, rating, occurred_at, received_at"

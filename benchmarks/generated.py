@@ -35,6 +35,15 @@ def empty_postgres():
         yield stack.enter_context(postgres.empty_database(server))
 
 
+def write_items(size, domains, folder):
+    duckdb.sql(f"""
+        SELECT domain, 'item-' || n AS item_id, 'The title of item ' || n AS title,
+               'theme-' || n * {THEMES} // {size} AS category
+        FROM range({size}) AS items(n), unnest({list(domains)}) AS domains(domain)
+    """).to_csv(str(path := folder / "items.csv"))
+    return path
+
+
 @dataclass(frozen=True)
 class TrainedShop:
     size: int
@@ -74,12 +83,7 @@ def candidate_only(dataset):
 @contextmanager
 def installed(shop, options):
     """On Postgres, with a title and a category for every item."""
-    items = options.scratch / "items.csv"
-    duckdb.sql(f"""
-        SELECT domain, 'item-' || n AS item_id, 'The title of item ' || n AS title,
-               'theme-' || n * {THEMES} // {shop.size} AS category
-        FROM range({shop.size}) AS items(n), unnest({shop.dataset.items.domains}) AS domains(domain)
-    """).to_csv(str(items))
+    items = write_items(shop.size, shop.dataset.items.domains, options.scratch)
     with empty_postgres() as url:
         installation = Installation(options.scratch / "home", url)
         installation.run("import", "events", shop.events)

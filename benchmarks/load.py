@@ -1,9 +1,11 @@
-"""Starts the hand-built service, and loads a service on loopback with wrk."""
+"""Measures real processes: a command's time and memory, and a service under load from wrk on loopback."""
 
 import json
+import re
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.postgres import free_port
@@ -66,3 +68,19 @@ def wrk(http, folder, domain, users, seconds, seed=0):
     if figures.pop("errors"):
         raise SystemExit("some requests failed")
     return figures
+
+
+def peak_mb(pid):
+    """0 for a process that has ended."""
+    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))) / 1024
+
+
+def timed_command(installation, *arguments):
+    start, peak = time.perf_counter(), 0
+    with installation.started(*arguments) as process:
+        while process.returncode is None:
+            peak = max(peak, peak_mb(process.pid))
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.02)
+    assert process.returncode == 0, installation.output
+    return {"s": time.perf_counter() - start, "MB": peak}

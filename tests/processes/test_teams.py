@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from crossrec.files.offline import open_events, read_dataset
 from crossrec_app.demo.generator import Shop, generate
 from crossrec_training.assessment import report_on
 from crossrec_training.variants import read_variants
+from tests.support.drills import spawned_by
 from tests.support.postgres import free_port
 from tests.support.processes import PROGRAM, Installation, wait_for
 from tests.support.shops import checkerboard, event, mean_figures, train_on, write_events, write_generated
@@ -99,9 +99,7 @@ def test_a_killed_process_fails_the_run_with_one_line_and_stores_nothing(tmp_pat
     shop.run("import", "events", write_events(tmp_path / "events.jsonl", checkerboard(60)))
     with shop.started("train", "--device", "cpu", "--processes", 2, "--etl", "epochs=100000") as process:
         wait_for(lambda: "tuning" in shop.output)
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        (follower,) = (child for child in children if "spawn_main" in Path(f"/proc/{child}/cmdline").read_text())
-        os.kill(int(follower), signal.SIGKILL)
+        os.kill(*spawned_by(process), signal.SIGKILL)
         assert process.wait(60) == 1
     assert shop.output.splitlines()[-1].startswith("error: a training process was lost")
     assert "Traceback" not in shop.output

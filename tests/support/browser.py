@@ -23,6 +23,11 @@ def chromium():
 
 def settled(page):
     """Waits until nothing on the page is loading."""
-    page.locator("main > *").first.wait_for()
-    page.locator("[aria-busy=true]").first.wait_for(state="detached")
+    page.evaluate("""async () => {
+        const deadline = Date.now() + 60_000;
+        while (!document.querySelector("main h1") || document.querySelector("[aria-busy=true]")) {
+            if (Date.now() > deadline) throw new Error("the page is still loading");
+            await new Promise(requestAnimationFrame);
+        }
+    }""")
     return page

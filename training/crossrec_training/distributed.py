@@ -85,7 +85,7 @@ def open_team(device: Device, processes: int) -> Iterator[Team]:
         with _joined(device, int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])) as cluster:
             if cluster.rank:
                 cluster.follow()
-                sys.exit()
+                os._exit(0)  # gloo's threads can abort an interpreter that shuts down straight after a message
             yield cluster
     elif processes == 1:
         yield Team(choose_device(device))

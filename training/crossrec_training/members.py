@@ -1,5 +1,6 @@
 """The ranking models as a search sees them: how each is fitted, and which of its settings are worth trying."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic
@@ -23,6 +24,7 @@ ETL, ALS, BROAD_ALS = "etl", "als", "broad_als"
 Judge = Callable[[Member], float]  # a member's quality on validation
 
 _CHECK_EVERY, _PATIENCE = 5, 20  # epochs
+_EVENTS_FOR_ALL_EPOCHS, _FEWEST_EPOCHS = 1_000_000, 8
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,10 @@ def families(run: Run) -> dict[str, Family[Any]]:
         Axis("balance", 2.5, 0.005, 1.5),
         Axis("item_damping", 0.2, -0.1, 0.7),
     )
-    etl = Family(PAPER_RECIPE if paper else EtlSettings(), () if paper else etl_axes, 8, 0.58, fit_etl, attempt_etl)
+    # The more events there are, the less noisy each step is, and the fewer are needed.
+    fewer = min(math.sqrt(_EVENTS_FOR_ALL_EPOCHS / run.dataset.events), 1)
+    fast = EtlSettings(epochs=max(round(EtlSettings.epochs * fewer), _FEWEST_EPOCHS))
+    etl = Family(PAPER_RECIPE if paper else fast, () if paper else etl_axes, 8, 0.58, fit_etl, attempt_etl)
     if run.options.ranker == "etl":
         return {ETL: replace(etl, trials=12, time_share=0.9)}
     als_axes = (Axis("shrinkage", 1.2, 0.05, 1.5), Axis("balance", 2, 0.002, 1), Axis("item_damping", 0.2, -0.1, 0.7))

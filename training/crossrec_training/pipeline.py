@@ -78,6 +78,7 @@ def _train(run: Run, progress: Progress) -> Trained:
         "curve": [{"epoch": epoch, "quality": quality} for epoch, quality in ranking.curve] if ranking else [],
         "notes": [] if has_ratings else ["There are no ratings, so ISGD-MF was skipped."],
     }
+    ranking = ranking and ranking.without_spare_members()
     plan, chosen = (ranking.plan, ranking.settings) if ranking else (Plan({}), {})
     model = Model(
         dataset.items,

@@ -47,5 +47,5 @@ export function curl(...requests) {
     const sending = body ? ` --json ${quoted(body)}` : method === "POST" ? " -X POST" : "";
     return `curl -H "Authorization: Bearer $KEY" ${quoted(url)}${sending}`;
   });
-  return h("details", { class: "curl" }, h("summary", {}, "curl"), commands(...lines));
+  return h("details", {}, h("summary", {}, "curl"), commands(...lines));
 }

@@ -5,11 +5,13 @@ import { count, h, svg } from "./dom.js";
 const COLORS = 6;
 
 /** `series` has {name, values}, with a value for each of the evenly spaced `labels`. */
-export function lineChart(description, labels, series, format = count) {
-  const top = roundUp(Math.max(...series.flatMap(({ values }) => values)));
+export function lineChart(description, labels, series, { fromZero = true } = {}) {
+  const all = series.flatMap(({ values }) => values);
+  const bottom = fromZero ? 0 : Math.floor(Math.min(...all));
+  const top = bottom + roundUp(Math.max(...all) - bottom);
   const x = (n) => (labels.length > 1 ? (100 * n) / (labels.length - 1) : 50);
   const path = ({ values }, n) => {
-    const points = values.map((value, at) => `${x(at)} ${100 - (100 * value) / top}`);
+    const points = values.map((value, at) => `${x(at)} ${100 - (100 * (value - bottom)) / (top - bottom)}`);
     const dots = points.length < 20 && svg("path", { class: "dots", d: points.map((point) => `M${point}h0`).join("") });
     return svg("g", { class: `color-${n % COLORS}` }, svg("path", { d: `M${points.join("L")}` }), dots);
   };
@@ -23,10 +25,23 @@ export function lineChart(description, labels, series, format = count) {
   return h(
     "figure",
     { class: "lines" },
-    h("div", { class: "scale" }, [top, top / 2, 0].map((value) => h("span", {}, format(value)))),
+    h(
+      "div",
+      { class: "scale" },
+      [top, (top + bottom) / 2, bottom].map((value) => h("span", {}, count(value))),
+    ),
     plot,
-    h("div", { class: "ends" }, ends.map((label) => h("span", {}, label))),
-    series.length > 1 && h("figcaption", {}, series.map(({ name }, n) => h("span", { class: `color-${n % COLORS}` }, name))),
+    h(
+      "div",
+      { class: "ends" },
+      ends.map((label) => h("span", {}, label)),
+    ),
+    series.length > 1 &&
+      h(
+        "figcaption",
+        {},
+        series.map(({ name }, n) => h("span", { class: `color-${n % COLORS}` }, name)),
+      ),
   );
 }
 

@@ -14,13 +14,26 @@ export function dataPage() {
     const { events, domains, unknown_types, computed_at } = await send(request);
     if (!events) return gettingStarted();
     const unknown = Object.entries(unknown_types).map(([type, number]) => `${type} (${count(number)})`);
-    const counts = domains.map((each) => [each.domain, ...[each.events, each.users, each.items, each.catalog_items].map(count)]);
+    const counts = domains.map((each) => [
+      each.domain,
+      ...[each.events, each.users, each.items, each.catalog_items].map(count),
+    ]);
     return [
-      unknown.length > 0 && h("p", { class: "notice" }, `These event types have no weight, so training ignores them: ${unknown.join(", ")}.`),
+      unknown.length > 0 &&
+        h(
+          "p",
+          { class: "notice" },
+          `These event types have no weight, so training ignores them: ${unknown.join(", ")}.`,
+        ),
       h(
         "div",
         { class: "halves" },
-        card(`${count(events)} events`, table("Counts", ["Domain", "Events", "Users", "Items", "In the catalog"], counts), note(`Counted on ${moment(computed_at)}.`), curl(request)),
+        card(
+          `${count(events)} events`,
+          table("Counts", ["Domain", "Events", "Users", "Items", "In the catalog"], counts),
+          note(`Counted on ${moment(computed_at)}.`),
+          curl(request),
+        ),
         card("Shared users", sharedUsers(domains)),
       ),
       timeline(domains),
@@ -33,7 +46,9 @@ function sharedUsers(domains) {
   if (domains.length < 2) return note("There is only one domain.");
   const cell = (row, { domain }) => {
     const shared = row.shared_users[domain];
-    return domain === row.domain ? "–" : [count(shared), " ", h("small", {}, `${Math.round((100 * shared) / (row.users || 1))}%`)];
+    return domain === row.domain
+      ? "–"
+      : [count(shared), " ", h("small", {}, `${Math.round((100 * shared) / (row.users || 1))}%`)];
   };
   const rows = domains.map((row) => [row.domain, ...domains.map((column) => cell(row, column))]);
   return [
@@ -43,7 +58,10 @@ function sharedUsers(domains) {
 }
 
 function timeline(domains) {
-  const days = domains.flatMap((each) => Object.keys(each.days)).map(Date.parse).sort((a, b) => a - b);
+  const days = domains
+    .flatMap((each) => Object.keys(each.days))
+    .map(Date.parse)
+    .sort((a, b) => a - b);
   const span = (days.at(-1) - days[0]) / DAY + 1;
   const step = span <= MOST_POINTS ? 1 : 7 * Math.ceil(span / 7 / MOST_POINTS);
   const periods = Math.ceil(span / step);
@@ -56,11 +74,21 @@ function timeline(domains) {
   });
   const date = (n) => new Date(n ? days.at(-1) - (periods - 1 - n) * step * DAY : days[0]).toISOString().slice(0, 10);
   const title = `Events ${{ 1: "a day", 7: "a week" }[step] ?? `in ${step / 7} weeks`}`;
-  return card(title, lineChart(title, series[0].values.map((_, n) => date(n)), series), note("An event with no time counts on the day that it arrived."));
+  return card(
+    title,
+    lineChart(
+      title,
+      series[0].values.map((_, n) => date(n)),
+      series,
+    ),
+    note("An event with no time counts on the day that it arrived."),
+  );
 }
 
 function ratings({ domain, ratings }, color) {
-  const counts = Object.entries(ratings).map(([rating, number]) => [Number(rating), number]).sort((a, b) => b[0] - a[0]);
+  const counts = Object.entries(ratings)
+    .map(([rating, number]) => [Number(rating), number])
+    .sort((a, b) => b[0] - a[0]);
   return h("div", {}, h("h3", {}, domain), counts.length ? barChart(binned(counts), color) : note("No ratings."));
 }
 

@@ -61,9 +61,18 @@ export function note(...children) {
 
 /** The first cell of each row is its heading. */
 export function table(label, header, rows) {
-  const head = h("tr", {}, header.map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    {},
+    header.map((name) => h("th", { scope: "col" }, name)),
+  );
   const body = rows.map(([first, ...cells]) =>
-    h("tr", {}, h("th", { scope: "row" }, first), cells.map((cell) => h("td", {}, cell))),
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, first),
+      cells.map((cell) => h("td", {}, cell)),
+    ),
   );
   const content = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
   return h("div", { class: "scrolls", role: "region", "aria-label": label, tabindex: 0 }, content);

@@ -45,20 +45,35 @@ export function searchBox(shop) {
     return h(
       "div",
       { class: "found card" },
-      found.length ? h("ul", { class: "items" }, found.slice(0, 8).map(line)) : note("No title in the catalog holds that text."),
+      found.length
+        ? h("ul", { class: "items" }, found.slice(0, 8).map(line))
+        : note("No title in the catalog holds that text."),
     );
   }, "");
   let pause;
   input.addEventListener("input", () => (clearTimeout(pause), (pause = setTimeout(results.reload, 150))));
   const onkeydown = (event) => event.key === "Escape" && clear();
-  return h("div", { class: "search", onkeydown }, h("label", { for: "search" }, "Add an item by its title"), input, results);
+  return h(
+    "div",
+    { class: "search", onkeydown },
+    h("label", { for: "search" }, "Add an item by its title"),
+    input,
+    results,
+  );
 }
 
 function openSimilar(item, shop) {
-  const dialog = document.querySelector("dialog") ?? h("dialog", { "aria-labelledby": "similar-to", onclose: () => dialog.remove() });
+  const dialog =
+    document.querySelector("dialog") ??
+    h("dialog", { "aria-labelledby": "similar-to", onclose: () => dialog.remove() });
   const close = () => dialog.close();
   const column = ({ domain }) => {
-    const request = get("similar-items", { domain: item.domain, item_id: item.item_id, target_domain: domain, k: LIST_LENGTH });
+    const request = get("similar-items", {
+      domain: item.domain,
+      item_id: item.item_id,
+      target_domain: domain,
+      k: LIST_LENGTH,
+    });
     return loaded(async () => {
       const { strategy, items } = await send(request);
       const lines = items.map((each) => itemLine(each, shop, { action: addButton(each, shop, close) }));
@@ -68,7 +83,12 @@ function openSimilar(item, shop) {
   };
   show(
     dialog,
-    h("div", { class: "row" }, h("h2", { id: "similar-to", class: "grows" }, "Similar to ", h("bdi", {}, nameOf(item))), h("button", { onclick: close }, "Close")),
+    h(
+      "div",
+      { class: "row" },
+      h("h2", { id: "similar-to", class: "grows" }, "Similar to ", h("bdi", {}, nameOf(item))),
+      h("button", { onclick: close }, "Close"),
+    ),
     h("div", { class: "columns" }, shop.domains.map(column)),
   );
   if (!dialog.open) document.querySelector("main").appendChild(dialog).showModal();

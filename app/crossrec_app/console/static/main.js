@@ -6,7 +6,11 @@ import { card, failure, h, note, show } from "./dom.js";
 import { explorePage } from "./explore.js";
 import { modelsPage } from "./models.js";
 
-const PAGES = new Map([["explore", explorePage], ["data", dataPage], ["models", modelsPage]]);
+const PAGES = new Map([
+  ["explore", explorePage],
+  ["data", dataPage],
+  ["models", modelsPage],
+]);
 const [main, nav, signOutButton] = ["main", "nav", "#sign-out"].map((selector) => document.querySelector(selector));
 
 async function route() {
@@ -15,7 +19,7 @@ async function route() {
   let refusal;
   if (parameters.has("key")) {
     // The demo's link. A browser sends no fragment to a server, and this takes it out of the address.
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", `#${name}`);
     await signIn(parameters.get("key")).catch((error) => (refusal = error));
   }
   nav.hidden = signOutButton.hidden = !isSignedIn();
@@ -42,7 +46,10 @@ function showSignIn(refusal) {
     h("div", { class: "row" }, key, h("button", { class: "primary" }, "Sign in")),
   );
   const where = note(
-    "It is ", h("code", {}, "CROSSREC_ADMIN_KEY"), ", or was generated into ", h("code", {}, ".crossrec/keys.json"),
+    "It is ",
+    h("code", {}, "CROSSREC_ADMIN_KEY"),
+    ", or was generated into ",
+    h("code", {}, ".crossrec/keys.json"),
     ". This tab keeps it until it closes.",
   );
   document.title = "Sign in · crossrec";

@@ -5,22 +5,37 @@ import { badge, card, count, h, note, table } from "./dom.js";
 
 const GROUPS = { warm: "with history here", cold: "only elsewhere" };
 const HELP = { better: ["yes", "good"], level: ["not measurably", ""], worse: ["no", "bad"] };
-export const RANKING = { part: "ranking", figure: "ndcg", baseline: "popularity", format: (value) => (100 * value).toFixed(2) };
-export const RATINGS = { part: "ratings", figure: "rmse", baseline: "item_average", format: (value) => value.toFixed(3) };
+export const RANKING = {
+  part: "ranking",
+  figure: "ndcg",
+  baseline: "popularity",
+  format: (value) => (100 * value).toFixed(2),
+};
+export const RATINGS = {
+  part: "ratings",
+  figure: "rmse",
+  baseline: "item_average",
+  format: (value) => value.toFixed(3),
+};
 
 /** The mean over the domains, for users with history there. */
 export function headline(report, { part, figure, format }, who) {
-  const values = (report[part] ?? []).filter((entry) => entry.group === "warm" && entry[who]).map((entry) => entry[who][figure].value);
+  const values = (report[part] ?? [])
+    .filter((entry) => entry.group === "warm" && entry[who])
+    .map((entry) => entry[who][figure].value);
   return values.length ? format(values.reduce((a, b) => a + b) / values.length) : "–";
 }
 
 export function reportCard({ version, refusal, report }) {
   const { events, users, seconds, ranking, ratings, curve, notes } = report;
-  const chart = curve.length > 0 && lineChart(
-    "ETL's validation score by epoch",
-    curve.map(({ epoch }) => `epoch ${epoch}`),
-    [{ values: curve.map(({ quality }) => 100 * quality) }],
-  );
+  const chart =
+    curve.length > 0 &&
+    lineChart(
+      "ETL's validation score by epoch",
+      curve.map(({ epoch }) => `epoch ${epoch}`),
+      [{ values: curve.map(({ quality }) => 100 * quality) }],
+      { fromZero: false },
+    );
   return card(
     `Version ${version}`,
     refusal && h("p", { class: "notice bad" }, `The release gate refused it: ${refusal}.`),
@@ -28,7 +43,10 @@ export function reportCard({ version, refusal, report }) {
     !ranking.length && !ratings.length && note("There was too little data to hold any out, so there are no figures."),
     figures(report, RANKING, "Ranking: NDCG@10 in percent, higher is better", "Popularity"),
     figures(report, RATINGS, "Ratings: RMSE, lower is better", "Item average"),
-    chart && [h("h3", {}, "Learning curve", h("small", {}, "ETL's validation score against a sample of the catalog")), chart],
+    chart && [
+      h("h3", {}, "Learning curve", h("small", {}, "ETL's validation score against a sample of the catalog")),
+      chart,
+    ],
   );
 }
 
