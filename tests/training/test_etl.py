@@ -8,15 +8,17 @@ from scipy.sparse import csr_matrix
 
 from crossrec.errors import TrainingError
 from crossrec.scoring.members import rows_for
+from crossrec_training.etl.batches import rows_by_domain
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.losses import Reconstruction, adversarial_loss, squared_loss
-from crossrec_training.etl.network import carried_codes
+from crossrec_training.etl.network import Autoencoder, carried_codes, make_discriminator
 from crossrec_training.etl.objective import Objective, draw
 from crossrec_training.etl.settings import ETL_VARIANTS, PAPER_RECIPE, EtlSettings, Prior, Transform
+from crossrec_training.likes import Likes
 from crossrec_training.members import stop_early
 from crossrec_training.progress import Progress
 from crossrec_training.sparse import Pattern, sparse_product
-from crossrec_training.team import ALONE
+from crossrec_training.team import ALONE, Team
 from tests.support.shops import histories_of, train_on
 
 
@@ -198,3 +200,18 @@ def test_a_batch_that_does_not_fit_is_halved_until_it_does(dataset, monkeypatch)
     room = 1
     with pytest.raises(TrainingError, match="too little memory"):
         train_on(dataset, ranker="etl")
+
+
+@pytest.mark.parametrize("loss", ["squared", "cross_entropy", "ratings"])
+def test_a_padded_step_reads_no_value_on_the_host(dataset, loss):
+    """Tensors on the meta device have shapes and no values, so whatever would wait for a GPU fails there."""
+    meta, settings = Team(torch.device("meta")), EtlSettings(width=8, loss=loss)
+    likes = Likes.of(dataset.histories, meta, dataset.items.starts)
+    rows, users = rows_by_domain(likes, likes.matrix.data), torch.arange(5, device=meta.device)
+    domains = [Autoencoder(np.ones(90, np.float32), settings).to(meta.device) for _ in rows]
+    critics = [make_discriminator(8).to(meta.device) for _ in rows]
+    objective = Objective(domains, critics, [each.take(users, 64) for each in rows], settings)
+    (objective.of_autoencoders(1) + objective.of_discriminators()).backward()
+    assert all(parameter.grad is not None for part in (*domains, *critics) for parameter in part.parameters())
+    with pytest.raises(RuntimeError, match="meta"):
+        rows[0].take(users)

@@ -113,7 +113,7 @@ def score(holdout: Holdout, model: Embedding) -> list[dict[str, float]]:
 def compare(setup: Setup, core: Dataset, contenders: Sequence[Contender]) -> list[Row]:
     """A row for each domain and contender, with the means over the seeds.
 
-    `p` is from a t-test of NDCG@10, paired by seed, against the first contender with the same share of the rows.
+    `p` is from a t-test of NDCG@10, paired by seed, against the first contender that differs only in its first label.
     """
     scores: list[list[list[dict[str, float]]]] = [[] for _ in contenders]
     holdouts = lru_cache(maxsize=1)(partial(Holdout.of, core))
@@ -121,16 +121,14 @@ def compare(setup: Setup, core: Dataset, contenders: Sequence[Contender]) -> lis
         holdout = holdouts(setup.options.seed + seed, contenders[n].share)
         scores[n].append(score(holdout, _fit(holdout, contenders[n].model, setup.team)))
     rows = []
-    for (domain, name), (contender, seeds) in product(
-        enumerate(core.items.domains), zip(contenders, scores, strict=True)
-    ):
-        reference = next(
-            theirs for other, theirs in zip(contenders, scores, strict=True) if other.share == contender.share
-        )
-        ours, theirs = (np.array([seed[domain][HEADLINE] for seed in each]) for each in (seeds, reference))
-        means = {key: float(np.mean([seed[domain][key] for seed in seeds])) for key in seeds[0][domain]}
-        p = float(ttest_rel(ours, theirs).pvalue) if np.ptp(ours - theirs) else None
-        rows.append({"domain": name, **contender.labels, **means, "p": p})
+    for domain, name in enumerate(core.items.domains):
+        references: dict[tuple[object, ...], Floats] = {}
+        for contender, seeds in zip(contenders, scores, strict=True):
+            ours = np.array([seed[domain][HEADLINE] for seed in seeds])
+            theirs = references.setdefault(tuple(contender.labels.values())[1:], ours)
+            means = {key: float(np.mean([seed[domain][key] for seed in seeds])) for key in seeds[0][domain]}
+            p = float(ttest_rel(ours, theirs).pvalue) if np.ptp(ours - theirs) else None
+            rows.append({"domain": name, **contender.labels, **means, "p": p})
     return rows
 
 
