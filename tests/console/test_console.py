@@ -69,9 +69,7 @@ def test_the_first_sample_has_one_domain_and_markup_shows_as_text(page, shop):
     assert ADMIN_KEY not in page.url
     expect(page.get_by_role("button", pressed=True)).to_have_text(f"{MARKUP} books only")
     expect(page.get_by_role("region", name="books").get_by_role("button", name=MARKUP, exact=True)).to_be_visible()
-    expect(films).to_contain_text(
-        re.compile(r"Nothing in this domain.*from other domains.*because of.*\(books\).*★ \d")
-    )
+    expect(films).to_contain_text(re.compile(r"Nothing in this domain.*from other domains.*because of.*in books.*★ \d"))
     assert page.locator("main img").count() == 0
 
 

@@ -16,7 +16,7 @@ from crossrec_training.evaluation import as_seen_by, predict_cases, rank_cases, 
 from crossrec_training.figures import Entry
 from crossrec_training.ranking import RankingCandidate
 from crossrec_training.rating import RatingCandidate, case_errors
-from crossrec_training.splits import Cases, Split
+from crossrec_training.splits import Cases, Segment, Split
 from crossrec_training.statistics import estimate
 
 _TOLERATED_NDCG_LOSS, _TOLERATED_RMSE_RISE = 0.2, 0.03
@@ -40,14 +40,23 @@ def against_baselines(ranking: list[Entry], ratings: list[Entry]) -> Iterator[st
             )
 
 
-def against_ranking(candidate: RankingCandidate, refit: Model, live: Checkpoint | None) -> Iterator[str]:
+def candidate_gains(candidate: RankingCandidate) -> dict[Segment, Floats]:
+    """The NDCG of each warm case, which is all that the gate needs of the candidate."""
     split = candidate.split
+    return {
+        segment: rank_cases(
+            candidate.ranker(candidate.plan, segment.domain), Cases.of(split, rows), split.dataset.histories.items[rows]
+        ).ndcg
+        for segment, rows in split.held_out.items()
+        if segment.group == Group.WARM
+    }
+
+
+def against_ranking(split: Split, gains: dict[Segment, Floats], refit: Model, live: Checkpoint | None) -> Iterator[str]:
     index = split.dataset.items
-    for segment, rows in split.held_out.items():
-        if segment.group != Group.WARM:
-            continue
+    for segment, ours in gains.items():
+        rows = split.held_out[segment]
         name, cases, items = index.domains[segment.domain], Cases.of(split, rows), split.dataset.histories.items[rows]
-        ours = rank_cases(candidate.ranker(candidate.plan, segment.domain), cases, items).ndcg
         # The refit has seen these likes, so it should do at least as well.
         if loss := _ndcg_loss(rank_cases(refit.rankers[name], cases, items).ndcg, ours, cases.owners):
             yield f"in {name}, the refit disagrees with its candidate: {loss}"

@@ -2,7 +2,9 @@
 
 import secrets
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from crossrec.errors import TrainingError
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.model import Model
 from crossrec_training import gate
+from crossrec_training.figures import Entry
 from crossrec_training.isgd.fit import usable_device
 from crossrec_training.likes import count_likes
 from crossrec_training.plans import Plan
@@ -46,47 +49,29 @@ def train(run: Run, progress: Progress) -> Trained:
 
 def _train(run: Run, progress: Progress) -> Trained:
     began, dataset = time.monotonic(), run.dataset
-    histories = dataset.histories
-    shares = run.team.run(_describe_shares, histories)
-    users, likes, ratings = shares.sum(axis=0).tolist()
-    has_likes, has_ratings = likes > 0, ratings > 0
-    if not dataset.events:
-        raise TrainingError(
-            "there are no events to train on; add some with `crossrec import events` or POST /v1/events"
-        )
-    if not has_likes and not has_ratings:
-        raise TrainingError(
-            "no event is a like or a rating; if yours have types of their own, list them in `event_types`"
-        )
-    if (shares.any(axis=0) != shares.all(axis=0)).any():
-        raise TrainingError(f"there are too few users with likes or ratings to share out over {len(shares)} processes")
-    devices = {"etl": run.team.device.type} | ({ISGD: usable_device(run.team.device).type} if has_ratings else {})
+    users, likes, ratings = _count_evidence(run)
+    devices = {"etl": run.team.device.type} | ({ISGD: usable_device(run.team.device).type} if ratings else {})
     if run.options.device == "cuda" and "cpu" in devices.values():
         raise TrainingError("ISGD-MF on CUDA needs the gpu extra: pip install '.[gpu]'")
 
-    middle = 0.65 if has_ratings else 0.8
-    ranking = tune_ranking(run, progress.part(0, middle)) if has_likes else None
-    rating = tune_ratings(run, progress.part(middle, 0.8, "tuning isgd")) if has_ratings else None
-
+    middle = 0.65 if ratings else 0.8
+    ranking = _choose_ranking(run, progress.part(0, middle)) if likes else _Chosen(Plan({}), {}, [], [], None)
+    rating = tune_ratings(run, progress.part(middle, 0.8, "tuning isgd")) if ratings else None
     progress.part(0.8, 0.85, "evaluating")
     report: dict[str, Any] = {
         "events": dataset.events,
         "users": users,
         "items": dict(zip(dataset.items.domains, np.diff(dataset.items.starts).tolist(), strict=True)),
-        "ranking": report_ranking(ranking) if ranking else [],
+        "ranking": ranking.entries,
         "ratings": report_ratings(run, rating) if rating else [],
-        "curve": [{"epoch": epoch, "quality": quality} for epoch, quality in ranking.curve] if ranking else [],
-        "notes": [] if has_ratings else ["There are no ratings, so ISGD-MF was skipped."],
+        "curve": [{"epoch": epoch, "quality": quality} for epoch, quality in ranking.curve],
+        "notes": [] if ratings else ["There are no ratings, so ISGD-MF was skipped."],
     }
-    ranking = ranking and ranking.without_spare_members()
-    plan, chosen = (ranking.plan, ranking.settings) if ranking else (Plan({}), {})
-    model = Model(
-        dataset.items,
-        dataset.scales,
-        run.team.run(count_likes, histories, len(dataset.items)),
-        refit_rankers(run, plan, chosen, progress.part(0.85, 0.95, "refitting")),
-        refit_ratings(run, rating, progress.part(0.95, 0.97, "refitting")) if rating else None,
-    )
+    # The ratings first, since their model is the smaller one to hold while the other is fitted.
+    rating_model = refit_ratings(run, rating, progress.part(0.85, 0.87, "refitting")) if rating else None
+    rankers = refit_rankers(run, ranking.plan, ranking.settings, progress.part(0.87, 0.97, "refitting"))
+    counts = run.team.run(count_likes, dataset.histories, len(dataset.items))
+    model = Model(dataset.items, dataset.scales, counts, rankers, rating_model)
 
     progress.part(0.97, 1, "checking")
     objections = []
@@ -94,22 +79,50 @@ def _train(run: Run, progress: Progress) -> Trained:
         objections.append("the refit has weights that are not finite")
     elif run.live:
         objections += gate.against_baselines(report["ranking"], report["ratings"])
-        objections += gate.against_ranking(ranking, model, run.live) if ranking else ()
+        objections += ranking.objections(model, run.live) if ranking.objections else ()
         objections += gate.against_ratings(rating, model, run.live) if rating else ()
 
-    settings = {
-        **asdict(run.options),
-        "devices": devices,
-        "processes": run.team.size,
-        "searched_on": run.searched_on,
-        "recency": asdict(plan.recency),
-    }
-    settings |= {name: asdict(each) for name, each in (chosen | ({ISGD: rating.settings} if rating else {})).items()}
+    chosen = ranking.settings | ({ISGD: rating.settings} if rating else {}) | {"recency": ranking.plan.recency}
+    settings = asdict(run.options) | {"devices": devices, "processes": run.team.size, "searched_on": run.searched_on}
+    settings |= {name: asdict(each) for name, each in chosen.items()}
     report["seconds"] = round(time.monotonic() - began, 1)
     now = clock.now()
     version = f"{clock.to_datetime(now):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     provenance = Provenance(version, now, dataset.snapshot_at, settings, report)
     return Trained(Checkpoint(provenance, model), "; ".join(objections) or None)
+
+
+class _Chosen(NamedTuple):
+    """What is kept of the ranking candidate. Its members would take as much memory again as the refit's."""
+
+    plan: Plan
+    settings: dict[str, Any]
+    curve: list[tuple[int, float]]
+    entries: list[Entry]
+    objections: Callable[[Model, Checkpoint], Iterator[str]] | None
+
+
+def _choose_ranking(run: Run, progress: Progress) -> _Chosen:
+    candidate = tune_ranking(run, progress.part(0, 0.95))
+    progress.part(0.95, 1, "evaluating")
+    objections = partial(gate.against_ranking, candidate.split, gate.candidate_gains(candidate)) if run.live else None
+    return _Chosen(candidate.plan, candidate.settings, candidate.curve, report_ranking(candidate), objections)
+
+
+def _count_evidence(run: Run) -> list[int]:
+    """The users, the likes and the ratings. Raises if there is nothing to train on."""
+    shares = run.team.run(_describe_shares, run.dataset.histories)
+    if not run.dataset.events:
+        raise TrainingError(
+            "there are no events to train on; add some with `crossrec import events` or POST /v1/events"
+        )
+    if not shares[:, 1:].any():
+        raise TrainingError(
+            "no event is a like or a rating; if yours have types of their own, list them in `event_types`"
+        )
+    if (shares.any(axis=0) != shares.all(axis=0)).any():
+        raise TrainingError(f"there are too few users with likes or ratings to share out over {len(shares)} processes")
+    return list(shares.sum(axis=0).tolist())
 
 
 def _describe_shares(histories: Histories, team: Team) -> Ints:

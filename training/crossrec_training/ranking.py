@@ -1,7 +1,7 @@
 """Tunes the ranking models on a validation split, blends them, and refits the winners on all the data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -40,11 +40,6 @@ class RankingCandidate:
 
     def ranker(self, plan: Plan, domain: int) -> Ranker:
         return make_ranker(plan, self.members, self.split.train, self.split.dataset.items.starts, domain)
-
-    def without_spare_members(self) -> "RankingCandidate":
-        """Leaves the refit the memory of those that lost."""
-        used = {POPULARITY, *self.plan.member_names}
-        return replace(self, mixes_alone={}, members={name: self.members[name] for name in used})
 
 
 def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:

@@ -124,7 +124,7 @@ def probe_users(connection: Connection, probes: int) -> dict[str, dict[str, int]
     user_at = select(events.c.user_id).where(events.c.seq >= bindparam("seq")).order_by(events.c.seq).limit(1)
     places = {first + (last - first + 1) * n // probes for n in range(probes)}
     ids = {user for seq in places for user in connection.scalars(user_at, {"seq": seq})}
-    pair = events.c["user_id", "domain"]
+    pair = (events.c.user_id, events.c.domain)
     counts = select(*pair, func.count()).where(among(connection, events.c.user_id, ids)).group_by(*pair).order_by(*pair)
     found: dict[str, dict[str, int]] = {}
     for user_id, domain, count in connection.execute(counts):

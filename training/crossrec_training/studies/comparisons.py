@@ -77,6 +77,6 @@ def _findings(setup: Setup, contenders: Sequence[Contender], plots: Sequence[Plo
     caption = (
         f"Leave one out against 99 negatives, with the {setup.options.recipe} recipe: the mean of {setup.seeds} seeds. "
         f"`validation` is {HEADLINE} on the other held-out item, and `p` is from a paired t-test of {HEADLINE} "
-        "against the nearest row above that has none."
+        "against the first contender under the same conditions."
     )
     return Findings([Table("ranking", caption, compare(setup, core, contenders), plots)], [describe(core)])

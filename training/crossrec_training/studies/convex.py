@@ -14,7 +14,7 @@ from crossrec_training.studies.results import Findings, Plot, Setup, Table
 from crossrec_training.studies.ten_fold import Fold, beside
 
 MOST_TERMS = 25_000  # ratings × K; a program of this size takes seconds, and the time grows faster than the size
-_WIDTH, _PENALTY, _ITERATIONS, _TOLERANCE = 5, 0.01, 30, 1e-5
+_WIDTH, _PENALTY, _ITERATIONS, _TOLERANCE = 5, 0.005, 30, 1e-5
 
 
 class Point(NamedTuple):

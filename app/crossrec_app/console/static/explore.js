@@ -132,7 +132,7 @@ function recommendation(item, prediction, scale, shop) {
     .map((reason, n) => [
       n ? " and " : "because of ",
       h("bdi", {}, nameOf(reason)),
-      reason.domain !== item.domain && ` (${reason.domain})`,
+      reason.domain !== item.domain && ` in ${reason.domain}`,
     ]);
   const aside =
     prediction?.rating != null &&

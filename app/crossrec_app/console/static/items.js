@@ -44,7 +44,7 @@ export function searchBox(shop) {
     const line = (item) => itemLine(item, shop, { aside: badge(item.domain), action: addButton(item, shop, clear) });
     return h(
       "div",
-      { class: "found card" },
+      { class: "found card", tabindex: -1 },
       found.length
         ? h("ul", { class: "items" }, found.slice(0, 8).map(line))
         : note("No title in the catalog holds that text."),
