@@ -61,7 +61,7 @@ def make_steps(
             user_offset, product, reach = c_offset * users[u, offset], float32(0), float32(0)
             for turn in range((width + lanes - 1) // lanes):
                 k = turn * lanes + thread % lanes
-                if k < width:
+                if lanes == 1 or k < width:  # with one lane there is no test left, so the loop vectorises
                     p, q = users[u, k], items[i, k]
                     pulled = user_priors[u, k] + c_user * (p - user_priors[u, k])
                     product += q * pulled + p * (c_item - one) * (q - item_priors[i, k])
@@ -71,7 +71,7 @@ def make_steps(
 
             for turn in range((width + lanes - 1) // lanes):
                 k = turn * lanes + thread % lanes
-                if k < width:
+                if lanes == 1 or k < width:
                     p, q = users[u, k], items[i, k]
                     users[u, k] = user_priors[u, k] + c_user * (p - user_priors[u, k] + s * q)
                     items[i, k] = item_priors[i, k] + c_item * (q - item_priors[i, k] + s * p)
