@@ -1,5 +1,6 @@
 """What makes many small steps fast on an NVIDIA GPU."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -22,7 +23,8 @@ class Replay:
             stream = _side_stream()
             stream.wait_stream(torch.cuda.current_stream())
             if not self._rehearsed:  # the optimiser and the libraries set themselves up, which a graph cannot record
-                with torch.cuda.stream(stream), _tensor_cores():
+                with torch.cuda.stream(stream), _tensor_cores(), warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
                     step()
                 torch.cuda.current_stream().wait_stream(stream)
                 self._rehearsed = True

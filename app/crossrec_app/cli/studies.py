@@ -47,6 +47,8 @@ def evaluate(
 ) -> None:
     """Score a stored version on test files, or a configuration by a paper's protocol."""
     if protocol and not files and not version:
+        if isgd if protocol == "leave-one-out" else etl or recipe != "fast":
+            raise InvalidInputError("leave-one-out fits ETL, by --etl and --recipe; ten-fold fits ISGD-MF, by --isgd")
         options = _options(device, seed, recipe, etl, isgd)
         findings = _run(protocol.replace("-", "_"), options, domains=domains or (), seeds=seeds, folds=folds)
         _print_findings(findings, options, as_json)

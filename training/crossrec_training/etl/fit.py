@@ -58,6 +58,7 @@ class EtlTrainer:
         self.domains = [Autoencoder(input_scales[span], settings).to(team.device) for span in spans]
         self._critics = [make_discriminator(settings.width).to(team.device) for _ in spans]
         torch.manual_seed(seed + team.rank + 1)  # all processes have the same weights, and each its own dropout
+        self._replayed = team.device.type == "cuda" and team.size == 1
         self._rates = torch.zeros(3, device=team.device)
         self._optimizer = self._make_optimizer(table_decay)
         self._critic_optimizer = torch.optim.SGD([p for critic in self._critics for p in critic.parameters()], lr=1e-3)
@@ -99,13 +100,12 @@ class EtlTrainer:
         settings, device = self._settings, self._team.device
         dealt = [deal(self._own_users, self.batches, device) for _ in range(1 if settings.joint else len(self.rows))]
         orders = torch.stack(dealt, dim=1).expand(-1, len(self.rows), -1)
-        replayed = device.type == "cuda" and self._team.size == 1
-        if replayed:
+        if self._replayed:
             self._make_room(orders)
         for n, (users, rates) in enumerate(zip(orders, self._schedule(epoch), strict=True)):
             self._rates.copy_(rates)
             train_critics = n % 3 == 0 and settings.prior_weight > 0
-            if replayed:
+            if self._replayed:
                 self._chosen.copy_(users)
                 self._replays[train_critics](partial(self._step, self._chosen, train_critics))
             else:
@@ -136,8 +136,8 @@ class EtlTrainer:
             {"params": [layer for d in self.domains for layer in d.layers], "lr": self._rates[1]},
             {"params": biases, "lr": self._rates[2]},
         ]
-        decay, on_gpu = self._settings.weight_decay, self._rates.is_cuda
-        return torch.optim.Adam(groups, weight_decay=decay, betas=(0.9, 0.99), fused=True, capturable=on_gpu)
+        decay = self._settings.weight_decay
+        return torch.optim.Adam(groups, weight_decay=decay, betas=(0.9, 0.99), fused=True, capturable=self._replayed)
 
     def _step(self, users: Tensor, train_critics: bool) -> None:
         batches = [rows.take(each, room) for rows, each, room in zip(self.rows, users, self._rooms, strict=True)]

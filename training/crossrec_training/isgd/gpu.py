@@ -1,5 +1,6 @@
 """A pass over the ratings on CUDA. Threads update shared rows without locks, so runs differ a little."""
 
+import warnings
 from functools import cache
 from typing import Any
 
@@ -31,7 +32,10 @@ class CudaPass:
 
     def __call__(self, tables: Tables, rate: float) -> None:
         arrays = [cuda.as_cuda_array(part) if part.is_cuda else part.numpy() for part in (*tables, *self._ratings)]
-        _kernel(self._lanes, tables.items.shape[1] - 1)[self._blocks, _THREADS_PER_BLOCK](np.float32(rate), *arrays)
+        kernel = _kernel(self._lanes, tables.items.shape[1] - 1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Grid size")  # few ratings get few threads on purpose
+            kernel[self._blocks, _THREADS_PER_BLOCK](np.float32(rate), *arrays)
 
 
 @cache

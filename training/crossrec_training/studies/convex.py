@@ -46,27 +46,32 @@ def successive_programs(start: Point, users: Ints, items: Ints, targets: Floats,
             f"Algorithm 1 takes at most {MOST_TERMS:,} ratings × factors, and this matrix has {terms:,}; "
             "choose a smaller --corner"
         )
-    cp, point = require("cvxpy", "convex"), start
-    while True:
-        x, w, bound = cp.Variable(start.users.shape), cp.Variable(start.items.shape), cp.Variable(len(targets))
-        rest = x[users, -1] + w[items, -1] - targets
-
-        def square_and_tangent(sign: int, x: Any = x, w: Any = w, last: Point = point) -> tuple[Any, Any]:
-            now, before = x[users, :-1] + sign * w[items, :-1], last.users[users, :-1] + sign * last.items[items, :-1]
-            return cp.sum(cp.square(now), axis=1) / 4, cp.sum(cp.multiply(before, 2 * now - before), axis=1) / 4
-
-        (plus, plus_tangent), (minus, minus_tangent) = square_and_tangent(1), square_and_tangent(-1)
-        program = cp.Problem(
-            cp.Minimize(cp.sum_squares(bound) + len(targets) * penalty * (cp.sum_squares(x) + cp.sum_squares(w))),
-            [plus - minus_tangent + rest <= bound, minus - plus_tangent - rest <= bound],
-        )
-        program.solve(solver=cp.CLARABEL, canon_backend=cp.SCIPY_CANON_BACKEND)
-        if x.value is None:
-            raise TrainingError(f"the convex solver gave up: {program.status}")
-        before, point = point.objective(users, items, targets, penalty), Point(x.value, w.value)
+    point, gain = start, np.inf
+    while gain >= _TOLERANCE:
+        last, point = point, _solve_around(point, users, items, targets, penalty)
+        gain = last.objective(users, items, targets, penalty) - point.objective(users, items, targets, penalty)
         yield point
-        if before - point.objective(users, items, targets, penalty) < _TOLERANCE:
-            return
+
+
+def _solve_around(last: Point, users: Ints, items: Ints, targets: Floats, penalty: float) -> Point:
+    """Eq. 21. `bound` is the paper's t."""
+    cp = require("cvxpy", "convex")
+    x, w, bound = cp.Variable(last.users.shape), cp.Variable(last.items.shape), cp.Variable(len(targets))
+
+    def square_and_tangent(sign: int) -> tuple[Any, Any]:
+        now, before = x[users, :-1] + sign * w[items, :-1], last.users[users, :-1] + sign * last.items[items, :-1]
+        return cp.sum(cp.square(now), axis=1) / 4, cp.sum(cp.multiply(before, 2 * now - before), axis=1) / 4
+
+    (plus, plus_tangent), (minus, minus_tangent) = square_and_tangent(1), square_and_tangent(-1)
+    rest = x[users, -1] + w[items, -1] - targets
+    program = cp.Problem(
+        cp.Minimize(cp.sum_squares(bound) + len(targets) * penalty * (cp.sum_squares(x) + cp.sum_squares(w))),
+        [plus - minus_tangent + rest <= bound, minus - plus_tangent - rest <= bound],
+    )
+    program.solve(solver=cp.CLARABEL, canon_backend=cp.SCIPY_CANON_BACKEND)
+    if x.value is None:
+        raise TrainingError(f"the convex solver gave up: {program.status}")
+    return Point(x.value, w.value)
 
 
 def convex(setup: Setup) -> Findings:
@@ -76,22 +81,12 @@ def convex(setup: Setup) -> Findings:
     median = float(np.median(rows.ratings[fold.fitted]))
     known = (rows.users[fold.fitted], rows.items[fold.fitted], rows.ratings[fold.fitted] - median)
     start = Point(*(rng.normal(0, 0.3, (size, _WIDTH + 1)) for size in (len(rows), len(corner.items))))
-    table, began = [], time.perf_counter()
-    for done, point in zip(
-        setup.each(range(_ITERATIONS), "solving"), successive_programs(start, *known, _PENALTY), strict=False
-    ):
-        errors = (
-            fold.figures(median + point.predict(rows.users[part], rows.items[part]), part)
-            for part in (fold.held_out, fold.fitted)
-        )
-        table.append(
-            {
-                "iteration": done + 1,
-                "objective": point.objective(*known, _PENALTY),
-                **beside(*errors),
-                "seconds": time.perf_counter() - began,
-            }
-        )
+    table, began, points = [], time.perf_counter(), successive_programs(start, *known, _PENALTY)
+    for iteration, point in zip(setup.each(range(1, _ITERATIONS + 1), "solving"), points, strict=False):
+        predictions = median + point.predict(rows.users, rows.items)
+        errors = beside(*(fold.figures(predictions[part], part) for part in (fold.held_out, fold.fitted)))
+        objective, seconds = point.objective(*known, _PENALTY), time.perf_counter() - began
+        table.append({"iteration": iteration, "objective": objective, **errors, "seconds": seconds})
     caption = (
         f"Algorithm 1 on the densest corner of the rating matrix, with K = {_WIDTH}, "
         f"λ = {_PENALTY} and a tenth held out."
