@@ -4,10 +4,12 @@ import numpy as np
 
 from crossrec.arrays import Flags, Floats, Ints
 from crossrec.dataset import Dataset
+from crossrec.scoring.members import Popularity
 from crossrec.scoring.model import Model
+from crossrec.scoring.ranker import POPULARITY, Blend, Group, Ranker
+from crossrec.scoring.scan import ScanIndex
 from crossrec_training.evaluation import as_seen_by, predict_cases, rank_cases, rating_errors
 from crossrec_training.figures import Entry, ranking_entry, rating_entry
-from crossrec_training.plans import popularity_ranker
 from crossrec_training.splits import Cases, Segment, Split, split_off
 
 
@@ -23,9 +25,15 @@ def report_on(model: Model, dataset: Dataset, tested: Flags) -> dict[str, list[E
 
 def _ranking(model: Model, split: Split, segment: Segment) -> Entry:
     ranker, (cases, items) = model.rankers[_name(split, segment)], _cases(model, split, segment)
-    popular = popularity_ranker(model.likes, model.items.starts, ranker.blend.domain)
+    popular = _by_popularity(model, ranker.blend.domain)
     ranked = {"model": rank_cases(ranker, cases, items), "popularity": rank_cases(popular, cases, items)}
     return ranking_entry(split, segment, cases, ranked)
+
+
+def _by_popularity(model: Model, domain: int) -> Ranker:
+    member, mix = Popularity(model.items.starts, np.log1p(model.likes)[:, None]), np.ones((len(Group), 1), np.float32)
+    blend = Blend(model.items.starts, domain, {POPULARITY: member}, None, {POPULARITY: mix})
+    return Ranker(blend, ScanIndex.build(blend.vectors, blend.size, mix))
 
 
 def _ratings(model: Model, split: Split, segment: Segment) -> Entry:

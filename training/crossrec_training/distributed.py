@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from multiprocessing.connection import wait
@@ -28,6 +28,7 @@ from crossrec_training.team import Arguments, Result, Team, choose_device
 
 _LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader reads the events, and while it validates
 _GRACE_SECONDS = 15
+_LOST = "a training process was lost, so nothing was stored; it may have been killed or run out of memory"
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ def _joined(wanted: Device, local_rank: int, local_size: int, **meeting: Any) ->
     try:
         yield (cluster := Cluster(device, dist.get_rank(), dist.get_world_size()))
         if cluster.rank == 0:
-            _from_leader(None)
+            with suppress(TrainingError):  # the work is done, whoever has been lost since
+                _from_leader(None)
     finally:
         dist.destroy_process_group()
 
@@ -166,9 +168,6 @@ def _watch(children: Sequence[BaseProcess], over: threading.Event) -> None:
         signal.raise_signal(signal.SIGTERM)
         if not over.wait(_GRACE_SECONDS):
             os._exit(1)
-
-
-_LOST = "a training process was lost, so nothing was stored; it may have been killed or run out of memory"
 
 
 def _from_leader(message: Any) -> Any:

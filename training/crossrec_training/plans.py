@@ -78,12 +78,6 @@ def make_ranker(plan: Plan, members: Mapping[str, Member], histories: Histories,
     return calibrated(ranker, [likes, elsewhere]) if blend.size > _SMALL_CATALOG else ranker
 
 
-def popularity_ranker(likes: Floats, starts: Ints, domain: int) -> Ranker:
-    members = {POPULARITY: Popularity(starts, np.column_stack([np.log1p(likes), np.zeros_like(likes)]))}
-    blend = Blend(starts, domain, {**members}, None, {POPULARITY: np.tile(POPULAR[POPULARITY], (len(Group), 1))})
-    return Ranker(blend, ScanIndex.build(blend.vectors, blend.size, blend.mixes[POPULARITY]))
-
-
 def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
     """With a notch more slack than the least at which each sample of users still gets its exact top 10."""
     blend, trials = ranker.blend, []

@@ -17,6 +17,7 @@ from crossrec.files.staging import Staging
 from crossrec.files.workspace import Workspace, open_workspace
 from crossrec.scales import RatingScale
 from crossrec.settings import load_settings
+from crossrec.storage.changes import read_changes
 from crossrec.storage.database import Database
 from crossrec.storage.domains import Scales, read_domains
 from crossrec.storage.schema import open_database
@@ -26,6 +27,7 @@ from crossrec_app.cli.terminal import print_json, print_table, progress_bar, say
 Summary = dict[str, Any]
 _GOOD = "FROM staged WHERE problem IS NULL"
 _SAMPLE = "ORDER BY file, record LIMIT 5"
+_QUICK_TO_COUNT = 1_000_000  # events
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,9 @@ class Import:
                 "erased": stored.erased,
             }
             with database.read() as connection:
-                names = read_domains(connection)
-                shared = count_shared_users(connection) if len(names) > 1 else {}
+                # The count reads the whole log, which a small import into a large one must not wait for.
+                affordable = read_changes(connection).last_seq <= max(_QUICK_TO_COUNT, 3 * summary["rows"])
+                shared = count_shared_users(connection) if affordable and len(read_domains(connection)) > 1 else {}
             for name, entry in summary["domains"].items():
                 entry["shared_users"] = {other: shared.get(name, {}).get(other, 0) for other in shared if other != name}
 

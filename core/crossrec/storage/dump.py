@@ -1,6 +1,5 @@
 """Copies the event log to a CSV file, for DuckDB to read. The database writes the lines, a slice at a time."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ TYPES = {
 _SLICE = 100_000
 
 
-def dump_events(connection: Connection, path: Path, advance: Callable[[float], Any] = bool) -> None:
+def dump_events(connection: Connection, path: Path) -> None:
     """Use a snapshot, so that the slices belong together."""
     postgres = is_postgres(connection)
 
@@ -44,4 +43,3 @@ def dump_events(connection: Connection, path: Path, advance: Callable[[float], A
             (text,) = (cursor.execute(query, binary=True) if postgres else cursor.execute(query)).fetchone()
             if text:
                 file.writelines((text, b"\n"))
-            advance(min(after + _SLICE, last) / last)

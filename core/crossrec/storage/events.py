@@ -15,8 +15,7 @@ from crossrec.storage.domains import ensure_domains
 from crossrec.storage.tables import events
 
 COLUMNS = ("user_id", "domain", "item_id", "type", "rating", "occurred_at", "event_id", "received_at", "import_id")
-# Plain tuples in the order of COLUMNS: an import handles millions, and a class would cost more than storing them.
-EventRow = tuple[str, str, str, str | None, float | None, int | None, str | None, int, int | None]
+# A row is a plain tuple in that order: an import handles millions, and a class would cost more than storing them.
 USER, DOMAIN, ITEM, TYPE, RATING, OCCURRED_AT, EVENT_ID, RECEIVED_AT, IMPORT_ID = range(len(COLUMNS))
 CONTENT = slice(USER, EVENT_ID)
 
@@ -39,7 +38,7 @@ class EventIdConflictError(ConflictError):
 
 
 def add_events(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> Stored:
-    """Stores EventRows under their users' accounts, but for duplicates and the old events of erased users."""
+    """Stores rows under their users' accounts, but for duplicates and the old events of erased users."""
     lock(connection, Lock.EVENTS, shared=True)
     _check_ratings(connection, rows)
     user_ids = {row[USER] for row in rows}

@@ -159,13 +159,10 @@ class EtlTrainer:
 
 def _standard_ratings(histories: Histories, likes: Likes) -> Floats:
     """For each entry, its rating in standard deviations from its domain's mean, or NaN."""
-    ratings = histories.ratings[likes.taken]
-    domains, rated = (
-        (likes.starts - likes.starts[0]).searchsorted(likes.matrix.indices, "right") - 1,
-        ~np.isnan(ratings),
-    )
-    means, spreads = moments(ratings[rated], domains[rated], len(likes.starts) - 1, likes.team)
     if not any(likes.team.gather(not np.isnan(histories.ratings).all())):
         raise TrainingError("ETL's loss `ratings` needs ratings, and there are none")
+    ratings, items = histories.ratings[likes.taken], histories.items[likes.taken]
+    domains, rated = likes.starts.searchsorted(items, "right") - 1, ~np.isnan(ratings)
+    means, spreads = moments(ratings[rated], domains[rated], len(likes.starts) - 1, likes.team)
     standard: Floats = (ratings - means[domains]) / spreads[domains]
     return standard

@@ -136,9 +136,8 @@ class IsgdTrainer:
         of_users = ImplicitPrior(self._patterns, (team, ALONE), users, settings.user_prior_penalty, width + 1)
         if settings.model == "svd++":
             return of_users, Prior(items, width + 1)
-        return of_users, ImplicitPrior(
-            self._patterns[::-1], (ALONE, team), items, settings.item_prior_penalty, width + 1
-        )
+        of_items = ImplicitPrior(self._patterns[::-1], (ALONE, team), items, settings.item_prior_penalty, width + 1)
+        return of_users, of_items
 
     def _run_epoch(self, epoch: int) -> None:
         settings, tables = self._settings, self._tables
