@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the other workers have the other cores
 # Before torch, for the sake of what it sets up.
 import_module("crossrec_training")
 
