@@ -8,6 +8,7 @@ from scipy.sparse import csr_matrix
 
 from crossrec.errors import TrainingError
 from crossrec.scoring.members import rows_for
+from crossrec_training.cuda import Replay
 from crossrec_training.etl.batches import rows_by_domain
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.losses import Reconstruction, adversarial_loss, squared_loss
@@ -215,3 +216,21 @@ def test_a_padded_step_reads_no_value_on_the_host(dataset, loss):
     assert all(parameter.grad is not None for part in (*domains, *critics) for parameter in part.parameters())
     with pytest.raises(RuntimeError, match="meta"):
         rows[0].take(users)
+
+
+def test_the_loop_that_feeds_a_cuda_graph_fits_the_same_model(dataset, monkeypatch):
+    """The stand-in keeps the first step that it is given, as a graph does, so stale inputs would show."""
+
+    def replay(self, step):
+        vars(self).setdefault("recorded", step)()
+
+    monkeypatch.setattr(Replay, "__call__", replay)
+    tables, settings = [], EtlSettings(width=8, epochs=3, dropout=0, prior_weight=0, batch_size=7)
+    for replayed in (False, True):
+        trainer = EtlTrainer(dataset.histories, ALONE, dataset.items.starts, settings, 0)
+        trainer._replayed = replayed
+        monkeypatch.setattr(torch, "rand_like", torch.ones_like)  # padding would use up other random numbers
+        list(trainer.epochs())
+        tables.append(trainer.export().table)
+    assert min(trainer._rooms) > 0
+    np.testing.assert_allclose(*tables, atol=0.01 * np.abs(tables[0]).max())
