@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
+import numpy as np
+
 from crossrec_training.als import AlsSettings
 from crossrec_training.etl.settings import ETL_VARIANTS, EtlSettings, Prior, Transform
-from crossrec_training.studies.leave_one_out import HEADLINE, Contender, compare
+from crossrec_training.studies.leave_one_out import HEADLINE, NEGATIVES, Contender, compare
 from crossrec_training.studies.preparation import describe, in_domains, shared_core
 from crossrec_training.studies.results import Findings, Plot, Setup, Table
 
@@ -14,7 +16,8 @@ _WEIGHTS = (0.1, 0.5, 1.0, 2.0, 5.0, 10.0)  # the paper's choices for λ
 
 
 def leave_one_out(setup: Setup) -> Findings:
-    return _findings(setup, [Contender({"model": "etl"}, setup.etl), Contender({"model": "popularity"}, None)], [])
+    contenders = [Contender({"model": "as configured"}, setup.etl), Contender({"model": "popularity"}, None)]
+    return _findings(setup, contenders, [])
 
 
 def ablations(setup: Setup) -> Findings:
@@ -79,4 +82,7 @@ def _findings(setup: Setup, contenders: Sequence[Contender], plots: Sequence[Plo
         f"`validation` is {HEADLINE} on the other held-out item, and `p` is from a paired t-test of {HEADLINE} "
         "against the first contender under the same conditions."
     )
-    return Findings([Table("ranking", caption, compare(setup, core, contenders), plots)], [describe(core)])
+    notes = [describe(core)]
+    if np.diff(core.items.starts).min() < 2 * NEGATIVES:
+        notes.append("With so few items, a user's negatives may repeat, so do not compare these figures with others.")
+    return Findings([Table("ranking", caption, compare(setup, core, contenders), plots)], notes)
