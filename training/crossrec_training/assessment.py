@@ -17,9 +17,10 @@ def report_on(model: Model, dataset: Dataset, tested: Flags) -> dict[str, list[E
     """The `ranking` and `ratings` of a report. An item that the model does not know is a miss, or an average one."""
     rows = dataset.histories
     liked, rated = (split_off(dataset, tested, tested & each) for each in (rows.weights > 0, ~np.isnan(rows.ratings)))
+    scaled = model.scales if model.ratings else {}  # a domain can have a scale and no ratings
     return {
         "ranking": [_ranking(model, liked, each) for each in liked.held_out if _name(liked, each) in model.rankers],
-        "ratings": [_ratings(model, rated, each) for each in rated.held_out if _name(rated, each) in model.scales],
+        "ratings": [_ratings(model, rated, each) for each in rated.held_out if _name(rated, each) in scaled],
     }
 
 
