@@ -52,7 +52,7 @@ def candidate_gains(candidate: RankingCandidate) -> dict[Segment, Floats]:
     }
 
 
-def against_ranking(split: Split, gains: dict[Segment, Floats], refit: Model, live: Checkpoint | None) -> Iterator[str]:
+def against_ranking(split: Split, gains: dict[Segment, Floats], refit: Model, live: Checkpoint) -> Iterator[str]:
     index = split.dataset.items
     for segment, ours in gains.items():
         rows = split.held_out[segment]
@@ -60,14 +60,14 @@ def against_ranking(split: Split, gains: dict[Segment, Floats], refit: Model, li
         # The refit has seen these likes, so it should do at least as well.
         if loss := _ndcg_loss(rank_cases(refit.rankers[name], cases, items).ndcg, ours, cases.owners):
             yield f"in {name}, the refit disagrees with its candidate: {loss}"
-        if live and (fresh := _fresh(split, rows, name, refit, live)).any():
+        if (fresh := _fresh(split, rows, name, refit, live)).any():
             cases = Cases.of(split, rows[fresh])
             theirs = rank_cases(live.model.rankers[name], *as_seen_by(live.model, index, cases, items[fresh])).ndcg
             if loss := _ndcg_loss(ours[fresh], theirs, cases.owners):
                 yield f"in {name}, it ranks recent events worse than the live version: {loss}"
 
 
-def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint | None) -> Iterator[str]:
+def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint) -> Iterator[str]:
     split = candidate.split
     index = split.dataset.items
     for segment, rows in split.held_out.items():
@@ -77,7 +77,7 @@ def against_ratings(candidate: RatingCandidate, refit: Model, live: Checkpoint |
         ours = case_errors(candidate.model, split, segment, cases)
         if rise := _rmse_rise(case_errors(refit.ratings, split, segment, cases), ours, cases.owners):
             yield f"in {name}, the refit disagrees with its candidate: {rise}"
-        if live and live.model.ratings:
+        if live.model.ratings:
             items = index.numbers_in(live.model.items)[split.dataset.histories.items[rows]]
             if (fresh := _fresh(split, rows, name, refit, live) & (items >= 0)).any():
                 cases, _ = as_seen_by(live.model, index, Cases.of(split, rows[fresh]), items[:0])

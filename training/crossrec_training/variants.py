@@ -1,6 +1,5 @@
 """Reads a choice of model such as `cdae,width=64`: named variants and single settings, applied in order."""
 
-import math
 from dataclasses import fields
 from typing import Any
 
@@ -52,6 +51,6 @@ def _value(name: str, kind: Any, text: str, option: str) -> Any:
     except ValidationError as error:
         raise InvalidInputError(f"{name}={text}: {error.errors()[0]['msg']}", field=option) from None
     low, high = _RANGES.get(name, _POSITIVE if option == "--isgd" and name.endswith("penalty") else _ANY)
-    if type(value) in (int, float) and not (math.isfinite(value) and low <= value <= high):
+    if type(value) in (int, float) and not low <= value <= high:
         raise InvalidInputError(f"{name} must be from {low:g} to {high:g}", field=option)
     return value

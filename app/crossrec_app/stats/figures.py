@@ -46,9 +46,11 @@ def read_stats(service: Service) -> Stats:
 
 
 def count_ahead(service: Service) -> None:
-    """Begins a large log's first count, so that no request waits for it. After that, there is always a stored one."""
+    """Begins a large log's first count, so that requests wait less for it. A slow count is stored for later starts."""
+    if not service.has_large_log:
+        return
     with service.database.read() as connection:
-        if not service.has_large_log or statistics.read_statistic(connection, "stats"):
+        if statistics.read_statistic(connection, "stats"):
             return
     threading.Thread(
         target=service.summary, args=("stats", count_everything), kwargs={"required": False}, daemon=True

@@ -24,8 +24,11 @@ class ImplicitDescent:
     def __init__(self, rated: Histories, team: Team, domain_of: Ints, ratings: Floats, seed: int) -> None:
         self._team, users = team, rated.users
         self._passes: list[Callable[[Tables, float], None]] = []
+        # At random: by their numbers, the groups would leave most of `CpuPass`'s blocks empty.
+        groups = np.random.default_rng(0).integers(0, team.size, len(domain_of), np.int32)
+        self._groups = torch.as_tensor(groups[:, None], device=team.device)
         for group in range(team.size):
-            rows = slice(None) if team.size == 1 else self._group_of(rated.items, len(domain_of)) == group
+            rows = slice(None) if team.size == 1 else groups[rated.items] == group
             columns = (users[rows], rated.items[rows], domain_of[rated.items[rows]], ratings[rows])
             if team.device.type == "cpu":
                 self._passes.append(CpuPass(*columns, seed))
@@ -40,13 +43,7 @@ class ImplicitDescent:
             group = (team.rank + turn) % team.size
             self._passes[group](tables, rate)
             if team.size > 1:
-                numbers = np.arange(len(tables.items))
-                held = torch.as_tensor(self._group_of(numbers, len(numbers)) == group, device=team.device)
-                team.total(tables.items.mul_(held[:, None]))
-
-    def _group_of(self, items: Ints, count: int) -> Ints:
-        # At random: by their numbers, the groups would leave most of `CpuPass`'s blocks empty.
-        return np.random.default_rng(0).integers(0, self._team.size, count, np.int32)[items]
+                team.total(tables.items.mul_(self._groups == group))
 
 
 class AlternatingDescent:

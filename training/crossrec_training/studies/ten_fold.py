@@ -12,7 +12,7 @@ from crossrec.scoring.histories import Histories
 from crossrec_training.evaluation import predict_cases
 from crossrec_training.isgd.fit import IsgdTrainer
 from crossrec_training.isgd.settings import IsgdSettings
-from crossrec_training.splits import Cases
+from crossrec_training.splits import Cases, Split
 from crossrec_training.studies.preparation import describe, in_domains
 from crossrec_training.studies.results import Findings, Row, Setup, Table, means
 
@@ -53,10 +53,8 @@ class Fold:
             return self.figures(trainer.predict(histories.users[rows], histories.items[rows]), rows)
 
     def as_served(self, trainer: IsgdTrainer, rows: Flags) -> Row:
-        histories = self.dataset.histories
-        users, owners = np.unique(histories.users[rows], return_inverse=True)
-        cases = Cases(self.train.of_users(users), owners, rows.nonzero()[0])
-        return self.figures(predict_cases(trainer.export(), cases, histories.items[rows]), rows)
+        cases = Cases.of(Split(self.dataset, self.train, {}), rows.nonzero()[0])
+        return self.figures(predict_cases(trainer.export(), cases, self.dataset.histories.items[rows]), rows)
 
 
 def ten_fold(setup: Setup) -> Findings:
