@@ -9,13 +9,14 @@ import torch
 
 from crossrec.arrays import offsets
 from crossrec.scoring.histories import Histories
+from crossrec_training.devices import Devices
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
 from crossrec_training.isgd.fit import IsgdTrainer
 from crossrec_training.isgd.settings import IsgdSettings
 from crossrec_training.team import ALONE, Team
 
-GPU = Team(torch.device("cuda"))
+GPU = Team(Devices(*[torch.device("cuda")] * 2))
 MOVIE_AND_BOOK = (29_476, ((24_091, 591_258), (41_884, 579_131)))  # users, and each domain's items and likes
 RATINGS_PER_USER, RATED_ITEMS = 208, 17_770  # the shape of the Netflix Prize data
 

@@ -43,7 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         # A request's matrix products are tiny, and BLAS threads would only spin on cores that others need.
-        with open_database(settings) as database, threadpool_limits(1):
+        with open_database(settings, patient=False) as database, threadpool_limits(1):
             service = Service(settings, database, open_store(settings), warm_up)
             service.follow_data()
             service.follow_model()

@@ -16,6 +16,7 @@ import uvicorn
 
 from crossrec.errors import InvalidInputError
 from crossrec.logs import log_as_json
+from crossrec.scratch import remove_abandoned_folders
 from crossrec.settings import Settings
 from crossrec.storage.schema import open_database
 from crossrec_app.keys import KEY_FILE, resolve_keys
@@ -41,6 +42,7 @@ def serve(
     """Several `workers` each load their settings from the environment; a single one takes `settings`."""
     resolve_keys(settings)
     require_free(host, port)
+    remove_abandoned_folders()
     with open_database(settings):
         log_as_json()
     if not (settings.api_key and settings.admin_key):

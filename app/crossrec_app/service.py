@@ -19,7 +19,7 @@ from crossrec.schemas import Period
 from crossrec.scoring.model import Model, empty_model
 from crossrec.settings import Settings
 from crossrec.storage import domains, statistics, versions
-from crossrec.storage.changes import Changes, read_changes
+from crossrec.storage.changes import Changes, read_changes, write_nothing
 from crossrec.storage.database import Database
 from crossrec_app.catalog.shelf import Shelf
 from crossrec_app.catalog.shelves import Shelves
@@ -30,6 +30,7 @@ _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
 _RETRY_LOAD_SECONDS = 10
+_WRITE_TROUBLE_SECONDS = 4  # for which a failed write shows; longer than from one failed try to the next
 _LARGE_LOG = 100_000  # events; beyond this, all-time likes are slow to count and change little between trainings
 
 Value = TypeVar("Value")
@@ -87,7 +88,7 @@ class Service:
         return summary.get((self._changes.removals, self._changes.last_seq, self._own_writes), required=required)
 
     def counted_shelf(self, live: Live, domain: str, period: Period = "all_time") -> Shelf:
-        """The shelf with today's popularity. Until a slow first count is done, the model's own stands in."""
+        """The shelf with today's popularity. For all time, the model's own stands in until a first count is done."""
         trained = domain in live.model.rankers
         if trained and period == "all_time" and self.has_large_log:
             return live.shelves[domain]
@@ -98,7 +99,7 @@ class Service:
                 connection, domain, self.scales.get(domain), self.settings.event_types, recent_from
             )
 
-        likes = self.summary(f"likes/{domain}", count, required=not trained)
+        likes = self.summary(f"likes/{domain}", count, required=not trained or period == "recent")
         return live.shelves.with_likes(domain, likes)
 
     def note_write(self) -> None:
@@ -135,8 +136,17 @@ class Service:
             if errors:
                 _log.error("%s; serving %s", self.load_error, self.live.version or "popularity")
 
+    def try_writing(self) -> None:
+        """Shows trouble with writes before a request meets it, and its end without waiting for one."""
+        with self.database.write() as connection:
+            write_nothing(connection)
+
+    @property
+    def is_writable(self) -> bool:
+        return time.monotonic() - self.database.write_failed_at > _WRITE_TROUBLE_SECONDS
+
     def keep_following(self, stop: threading.Event) -> None:
-        """Data and model have a thread each, so that loading a large model delays no catalog change."""
+        """Each step has its own thread, so that loading a large model delays no catalog change."""
 
         def repeat(step: Callable[[], None]) -> None:
             failing = False
@@ -149,7 +159,7 @@ class Service:
                         _log.error("%s", error, exc_info=not isinstance(error, UnavailableError))
                     failing = True
 
-        for step in (self.follow_data, self.follow_model):
+        for step in (self.follow_data, self.follow_model, self.try_writing):
             threading.Thread(target=repeat, args=(step,), name=step.__name__, daemon=True).start()
 
     def _switch_to(self, version: str) -> None:

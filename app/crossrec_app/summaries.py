@@ -67,6 +67,8 @@ class Summary(Generic[Value]):
     def _load(self, stamp: object) -> None:
         with self._database.read() as connection:
             shared: tuple[int, Any] | None = read_statistic(connection, self._name)
+            if shared and shared[0] > clock.now() + clock.DAY:  # written under a wrong clock
+                shared = None
             if shared and (self._value is None or shared[0] > clock.now()):
                 self._fresh_until, self._value = shared
                 self._costly = True

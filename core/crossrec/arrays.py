@@ -1,10 +1,15 @@
 """Names for the array types in use, and the decorator that compiles loops over them."""
 
+import hashlib
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
@@ -21,7 +26,28 @@ def kernel(function: _Function, *, inline: bool = False, nogil: bool = True) -> 
     """
     flags = {"reassoc", "contract", "nsz", "arcp"}
     options = {"fastmath": flags, "error_model": "numpy", "forceinline": inline}
-    return cast(_Function, numba.njit(cache=True, nogil=nogil, **options)(function))
+    compiled = numba.njit(nogil=nogil, **options)(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _KernelCache(function)
+    return cast(_Function, compiled)
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    """Compiled code holds the kernels that it calls, but numba checks it against the caller's own file alone."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        packages = sorted({"crossrec", function.__module__.partition(".")[0]})
+        stamp = (self._impl.locator.get_source_stamp(), *map(_hash_kernel_sources, packages))
+        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+
+
+@cache
+def _hash_kernel_sources(package: str) -> str:
+    """Of each of a package's files that speaks of kernels or numba, which a file that a kernel draws on must do."""
+    folders = getattr(sys.modules[package], "__path__", ())
+    sources = (path.read_bytes() for folder in folders for path in sorted(Path(folder).rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"kernel" in text or b"numba" in text)).hexdigest()
 
 
 def brief_kernel(function: _Function) -> _Function:

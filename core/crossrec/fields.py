@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError, WithJsonSchema
 
 from crossrec import clock, limits
 
@@ -14,6 +14,12 @@ NO_NUL = r"^[^\x00]*$"  # Postgres cannot store one
 def cause_of(error: Mapping[str, Any]) -> str:
     """One of pydantic's errors in words, without the value."""
     return "it holds a NUL character" if error.get("ctx", {}).get("pattern") == NO_NUL else str(error["msg"])
+
+
+def describe(error: ValidationError) -> str:
+    """The first of pydantic's errors, after its field's name if it has one."""
+    first = error.errors()[0]
+    return ": ".join([*map(str, first["loc"][:1]), cause_of(first)])
 
 
 def _digits(value: object) -> object:
@@ -44,7 +50,7 @@ Name = Annotated[
     ),
 ]
 Title = Annotated[str, StringConstraints(max_length=limits.TITLE_LENGTH, pattern=NO_NUL)]
-Categories = Annotated[list[Id], Field(max_length=limits.CATEGORIES_PER_ITEM)]
+Categories = Annotated[list[Id], Field(max_length=limits.CATEGORIES_PER_ITEM, fail_fast=True)]
 Rating = Annotated[float, Field(allow_inf_nan=False, ge=-limits.RATING, le=limits.RATING), BeforeValidator(_not_a_flag)]
 Time = Annotated[
     datetime,

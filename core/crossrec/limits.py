@@ -7,6 +7,8 @@ CATEGORIES_PER_ITEM = 100
 DOMAINS = 100
 
 BODY_BYTES = 16 * 2**20
+JSON_FIELDS = 1_000  # in one object
+JSON_VALUES, JSON_CONTAINERS = 2_000_000, 200_000  # in a body: all values, and those that are lists or objects
 BATCH = 10_000  # events or items in one request
 CANDIDATES = 5_000  # items to re-rank or to predict
 INLINE_HISTORY = 5_000

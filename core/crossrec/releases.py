@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from crossrec.checkpoint.format import is_finite, read_checkpoint
+from crossrec.checkpoint.format import Checkpoint, is_finite, read_checkpoint
 from crossrec.checkpoint.store import FolderStore
 from crossrec.errors import CheckpointError, ConflictError
 from crossrec.storage import domains, versions
@@ -23,18 +23,28 @@ class Releases:
             self.store.load(version)
         except CheckpointError:
             self.store.delete(version)
-            self.store.save(checkpoint)
+            self.save(checkpoint)
         with self.database.write() as connection:
             domains.ensure_domains(connection, model.items.domains, model.scales)
             versions.register_version(connection, asdict(checkpoint.provenance))
         return version
 
+    def save(self, checkpoint: Checkpoint) -> None:
+        """Writes a checkpoint to the store and reads it back. It is left to the caller to register it."""
+        version = checkpoint.provenance.version
+        self.database.commit(versions.announce_checkpoint, version)
+        try:
+            self.store.save(checkpoint)
+            self.store.load(version)
+        except BaseException:
+            self.store.delete(version)
+            raise
+
     def activate(self, version: str) -> None:
         with self.database.read() as connection:
             versions.read_version(connection, version)
         self._verify(version)
-        with self.database.write() as connection:
-            versions.activate_version(connection, version)
+        self.database.commit(versions.activate_version, version)
 
     def roll_back(self) -> str:
         """Returns the version that is live afterwards."""
@@ -43,14 +53,12 @@ class Releases:
         if len(stack) < 2:
             raise ConflictError("there is no earlier live version to roll back to")
         self._verify(stack[1])
-        with self.database.write() as connection:
-            versions.roll_back_to(connection, stack[1])
+        self.database.commit(versions.roll_back_to, stack[1])
         return stack[1]
 
     def prune(self, keep: int) -> list[str]:
-        with self.database.write() as connection:
-            forgotten = versions.prune_versions(connection, keep)
-        for version in forgotten:
+        forgotten = self.database.commit(versions.prune_versions, keep)
+        for version in (*forgotten, *self.database.commit(versions.forget_abandoned_checkpoints)):
             self.store.delete(version)
         return forgotten
 

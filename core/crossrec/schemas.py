@@ -1,9 +1,9 @@
 """The requests and answers that the service and the client share."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from crossrec import limits
 from crossrec.fields import Categories, Id, Name, Rating, Time, Title
@@ -14,7 +14,7 @@ Period = Literal["all_time", "recent"]
 
 
 class Input(BaseModel):
-    """A misspelt field is refused, not ignored."""
+    """A misspelt field is refused, not ignored. Lists are `fail_fast`, or a bad batch would cost an error an entry."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
@@ -38,7 +38,7 @@ class Event(ItemKey):
 
 class EventBatch(Input):
     model_config = example(events=[{"user_id": "u1", "domain": "books", "item_id": "b7", "type": "purchase"}])
-    events: list[Event] = Field(max_length=limits.BATCH)
+    events: list[Event] = Field(max_length=limits.BATCH, fail_fast=True)
 
 
 class EventsAccepted(BaseModel):
@@ -64,6 +64,25 @@ class EventPage(BaseModel):
     next_cursor: str | None
 
 
+class EventSelection(Input):
+    """The events that match every given field. One of `domain`, `user_id` and `event_id` is needed."""
+
+    domain: Name | None = None
+    user_id: Id | None = None
+    item_id: Id | None = None
+    event_id: Id | None = None
+    type: Name | None = None
+    rating: Rating | None = None
+    since: Time | None = Field(None, alias="from", description="From this time on.")
+    until: Time | None = Field(None, alias="to", description="Before this time.")
+
+    @model_validator(mode="after")
+    def _is_narrow(self) -> Self:
+        if not (self.domain or self.user_id or self.event_id):
+            raise ValueError("name at least a domain, a user_id or an event_id")
+        return self
+
+
 class Item(ItemKey):
     """Fields that are left out keep their value."""
 
@@ -74,7 +93,7 @@ class Item(ItemKey):
 
 class ItemBatch(Input):
     model_config = example(items=[{"domain": "books", "item_id": "b7", "title": "Salt", "categories": ["cookery"]}])
-    items: list[Item] = Field(max_length=limits.BATCH)
+    items: list[Item] = Field(max_length=limits.BATCH, fail_fast=True)
 
 
 class ItemsAccepted(BaseModel):
@@ -119,13 +138,18 @@ class HistoryItem(ItemKey):
 class UserRequest(Input):
     user_id: Id | None = None
     history: list[HistoryItem] = Field(
-        [], max_length=limits.INLINE_HISTORY, description="Counts as the user's latest events, and is not stored."
+        [],
+        max_length=limits.INLINE_HISTORY,
+        fail_fast=True,
+        description="Counts as the user's latest events, and is not stored.",
     )
 
 
 class ListOptions(Input):
     k: int = Field(10, ge=1, le=limits.K)
-    exclude: list[Id] = Field([], max_length=limits.EXCLUDED, description="For the next page: the ids shown so far.")
+    exclude: list[Id] = Field(
+        [], max_length=limits.EXCLUDED, fail_fast=True, description="For the next page: the ids shown so far."
+    )
     categories: Categories = Field([], description="Only items in at least one of these.")
     exclude_categories: Categories = Field([], description="No item in any of these.")
     diversity: float = Field(0, ge=0, le=1, description="How much to trade score for variety.")
@@ -150,7 +174,7 @@ class SimilarRequest(ListOptions, ItemKey):
 class RerankRequest(UserRequest):
     model_config = example(domain="films", user_id="u1", item_ids=["f3", "f9", "f27"])
     domain: Name
-    item_ids: list[Id] = Field(max_length=limits.CANDIDATES)
+    item_ids: list[Id] = Field(max_length=limits.CANDIDATES, fail_fast=True)
 
 
 class Reason(BaseModel):
@@ -176,7 +200,7 @@ class Ranking(BaseModel):
 
 class PredictionRequest(UserRequest):
     model_config = example(user_id="u1", items=[{"domain": "films", "item_id": "f3"}])
-    items: list[ItemKey] = Field(max_length=limits.CANDIDATES)
+    items: list[ItemKey] = Field(max_length=limits.CANDIDATES, fail_fast=True)
 
 
 class Prediction(BaseModel):

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import (
@@ -43,6 +43,7 @@ class Settings(BaseSettings):
 
     retrain_every_hours: float | None = Field(default=None, gt=0)
     retrain_after_events: int | None = Field(default=None, ge=1)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
     keep_versions: int = Field(default=10, ge=2)
     job_lease_seconds: float = Field(default=60, ge=1)
 

@@ -1,3 +1,3 @@
 """Alembic migrations. Revisions are numbered in order, and `crossrec migrate` runs them."""
 
-HEAD = "0001"
+HEAD = "0002"

@@ -28,6 +28,12 @@ def test_the_client_covers_a_shops_day(client):
     assert client.job(client.retrain()).status == "queued"
     client.erase_user("ann")
     assert client.events("ann") == []
+    with pytest.raises(ValueError, match="item_id is None"):
+        client.delete_events({"user_id": "u0", "item_id": None})
+    client.delete_events({"user_id": "u0", "domain": "films"})
+    assert {each.domain for each in client.events("u0")} == {"books"}
+    client.delete_domain("books")
+    assert client.events("u0") == []
 
 
 def test_pages_run_through_the_catalog_with_no_repeat(client):

@@ -1,14 +1,20 @@
 import json
 import re
+import select
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crossrec import limits
 from crossrec.errors import InvalidInputError
 from crossrec.settings import Settings, load_settings
 from crossrec.storage.database import Lock, lock
 from crossrec_app.keys import resolve_keys
+from crossrec_app.web import guard
+from crossrec_app.web.json_shape import require_modest_shape
 from tests.support.api import running_api
 from tests.support.processes import ADMIN_KEY, API_KEY, wait_for
 from tests.support.shops import event
@@ -72,13 +78,62 @@ def test_the_settings_file_extends_the_event_types_and_refuses_unknown_keys(tmp_
             422,
             "100 domains",
         ),
+        (lambda: json.dumps({"events": [dict.fromkeys(map(str, range(200_000)), 0)]}), 422, "1,000 fields"),
+        (lambda: b'{"events": [{"type": [' + b"[]," * 300_000 + b"[]]}]}", 422, "200,000 of them lists"),
     ],
-    ids=["long", "chunked", "deep", "cut short", "half a character", "batch", "domains"],
+    ids=["long", "chunked", "deep", "cut short", "half a character", "batch", "domains", "fields", "lists"],
 )
 def test_input_past_a_limit_is_refused_with_the_cause(api, content, status, cause):
     response = api.http.post("/v1/events", content=content(), headers=JSON)
     assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
     assert api.ok("GET", "/v1/domains") == {"domains": []}
+
+
+def test_each_list_in_a_request_stops_at_its_first_bad_entry(api):
+    bodies = {
+        "/v1/items": {"items": [{"x": 0}] * 50},
+        "/v1/events": {"events": [{"x": 0}] * 50},
+        "/v1/predictions": {"items": [{"x": 0}] * 50, "history": [{"x": 0}] * 50},
+        "/v1/rerank": {"domain": "d", "item_ids": [""] * 50},
+        "/v1/recommendations": {"domain": "d", "exclude": [""] * 50, "categories": [""] * 50},
+    }
+    for path, body in bodies.items():
+        assert {error["field"].split(".")[1] for error in api.http.post(path, json=body).json()["errors"]} == {"0"}
+
+
+@given(st.text(alphabet='"\\:,{}[ a', min_size=1, max_size=8))
+def test_punctuation_inside_a_string_is_not_taken_for_the_bodys_shape(text):
+    require_modest_shape(json.dumps({"a": text, "b": (text + ":") * 40_000}).encode())
+    with pytest.raises(InvalidInputError, match="fields"):
+        require_modest_shape(json.dumps({f"{n}{text}": {text: text} for n in range(3_000)}).encode())
+
+
+@pytest.mark.parametrize("drip", [b"", b" "], ids=["silent", "dripping"])
+def test_an_upload_that_stalls_gives_up_its_place(settings, monkeypatch, drip):
+    monkeypatch.setattr(guard, "_UPLOAD_PAUSE_SECONDS", 0.5)
+    head = f"POST /v1/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {API_KEY}\r\nContent-Length: 999\r\n\r\n{{"
+    with (
+        running_api(settings.model_copy(update={"max_concurrent_requests": 1})) as api,
+        socket.create_connection(("127.0.0.1", api.http.base_url.port)) as upload,
+    ):
+        upload.sendall(head.encode())
+        wait_for(lambda: select.select([upload], [], [], 0.1)[0] or upload.sendall(drip), seconds=10, pause=0)
+        assert upload.recv(12) == b"HTTP/1.1 408"
+        assert api.ok("GET", "/v1/domains") == {"domains": []}
+
+
+@pytest.mark.parametrize(
+    ("method", "path"),
+    [
+        ("GET", "/v1/recommendations?domain=books&user_id=a&user_id=b"),
+        ("GET", "/v1/events?user_id=a&user_id=b"),
+        ("DELETE", "/v1/admin/users?user_id=a&user_id=b"),
+        ("DELETE", "/v1/admin/events?user_id=a&user_id=b"),
+    ],
+)
+def test_a_parameter_that_is_given_twice_is_refused(api, method, path):
+    response = api.http.request(method, path)
+    assert (response.status_code, response.json()["detail"]) == (422, "user_id: it is given more than once")
 
 
 def test_under_overload_a_request_is_turned_away_with_a_time_to_retry(settings, database):

@@ -241,6 +241,25 @@ def test_the_catalog_is_paged_and_searched(shop):
     assert ids(shop.ok("GET", "/v1/items", domain="films", search="%")) == []
 
 
+def test_a_search_folds_case_and_accents_and_gives_the_best_matches_first(api):
+    titles = {"1": "Ещё ВОЙНА", "2": "Война и мир", "3": "война", "4": "Crème brûlée", "5": "STRAẞE", "6": None}
+    api.put_items(*({"domain": "books", "item_id": item_id, "title": title} for item_id, title in titles.items()))
+    found, cursor = [], {}
+    while cursor is not None:
+        page = api.ok("GET", "/v1/items", domain="books", search="война", limit=1, **cursor)
+        found, cursor = found + ids(page), page["next_cursor"] and {"cursor": page["next_cursor"]}
+    assert found == ["3", "2", "1"]
+    for search, item_id in (("CREME", "4"), ("bru\u0302l", "4"), ("strasse", "5"), ("6", "6")):
+        assert ids(api.ok("GET", "/v1/items", domain="books", search=search)) == [item_id]
+
+
+def test_the_first_recent_list_after_a_start_is_the_recent_one(shop, settings, monkeypatch):
+    shop.send(*(event(f"fan{n}", "films", "fad") for n in range(200)))
+    monkeypatch.setattr("crossrec_app.summaries._PATIENCE_SECONDS", 0)
+    with running_api(settings) as other:
+        assert ids(other.recommend("films", popularity="recent"))[0] == "fad"
+
+
 def test_on_a_large_log_only_recent_popularity_is_counted_anew(shop, monkeypatch):
     monkeypatch.setattr("crossrec_app.service._LARGE_LOG", 0)
     shop.send(*(event(f"fan{n}", "films", "fad") for n in range(200)))

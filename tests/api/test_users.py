@@ -1,8 +1,13 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
+from crossrec.storage.events import LONG_HISTORY
 from crossrec.storage.tables import metadata
-from crossrec_app.users import history
 from tests.support.api import cli
+from tests.support.processes import wait_for
 from tests.support.shops import event, write_events
 
 
@@ -28,13 +33,14 @@ def test_a_retry_after_a_merge_is_still_a_duplicate(api):
     assert api.send(sent)["duplicates"] == 1
 
 
-def test_merges_chain_but_never_loop_or_take_a_guest_from_another_account(api):
-    merge(api, "a", "b")
-    merge(api, "b", "c")
-    assert merge(api, "c", "a") == 0
-    api.send(event("a", "books", "x"))
-    assert api.events("c")[0]["user_id"] == "c"
-    api.refused(409, "POST", "/v1/users/merge", {"guest_id": "a", "user_id": "other"})
+def test_a_merge_never_loops_takes_a_guest_from_another_account_or_swallows_an_account(api):
+    merge(api, "cookie", "ann")
+    merge(api, "phone", "cookie")
+    assert merge(api, "ann", "cookie") == 0
+    api.send(event("phone", "books", "x"))
+    assert api.events("ann")[0]["user_id"] == "ann"
+    assert "another account" in api.refused(409, "POST", "/v1/users/merge", {"guest_id": "cookie", "user_id": "bob"})
+    assert "guests of its own" in api.refused(409, "POST", "/v1/users/merge", {"guest_id": "ann", "user_id": "bob"})
 
 
 def test_an_erased_user_leaves_no_trace_and_an_old_file_does_not_bring_them_back(shop, database):
@@ -60,8 +66,47 @@ def test_an_erased_user_can_start_afresh(api):
     assert items_of(api, "ann") == ["b"]
 
 
-def test_a_long_history_that_is_kept_in_memory_follows_every_change(shop, monkeypatch):
-    monkeypatch.setattr(history, "_LONG", 1)
+def test_an_erased_guests_old_events_do_not_go_to_its_next_account(api):
+    old = write_events(Path("old.jsonl"), [event("cookie", "books", "a", timestamp=5), event("cookie", "books", "b")])
+    cli(api.settings, "import", "events", old)
+    merge(api, "cookie", "ann")
+    api.ok("DELETE", "/v1/admin/users", user_id="ann")
+    merge(api, "cookie", "bob")
+    cli(api.settings, "import", "events", old)
+    assert items_of(api, "bob") == []
+
+
+def test_an_erased_users_events_stay_out_though_their_times_are_ahead_or_missing(api):
+    soon = time.time() + 0.5
+    old = [
+        event("ann", "books", "a", **more)
+        for more in ({"timestamp": "2099-01-01"}, {"timestamp": soon}, {"event_id": "e"})
+    ]
+    api.send(*old)
+    api.ok("DELETE", "/v1/admin/users", user_id="ann")
+    wait_for(lambda: time.time() > soon)
+    assert api.send(*old)["erased"] == 3
+    cli(api.settings, "import", "events", write_events(Path("old.jsonl"), old))
+    assert api.send(event("ann", "books", "fresh", timestamp=time.time()))["accepted"] == 1
+    assert items_of(api, "ann") == ["fresh"]
+
+
+def test_users_with_long_histories_keep_nobody_else_waiting(shop):
+    shop.send(*(event("bot", "books", "red-0", timestamp=n) for n in range(LONG_HISTORY)))
+    asks = [partial(shop.recommend, "films", "bot"), partial(shop.ok, "GET", "/v1/history", user_id="bot")] * 6
+    with ThreadPoolExecutor(len(asks)) as pool:
+        shop.backend._long_histories.submit((gate := threading.Event()).wait, 20)
+        waiting = [pool.submit(ask) for ask in asks]
+        wait_for(lambda: shop.backend._long_histories._work_queue.qsize() == len(asks), seconds=4)
+        assert shop.recommend("films", "u0")["items"]
+        assert shop.ok("GET", "/v1/history", user_id="u0")["domains"]
+        assert shop.ok("GET", "/readyz") == {"status": "ok"}
+        gate.set()
+        assert all(each.result() for each in waiting)
+
+
+def test_a_long_history_that_is_kept_in_memory_follows_every_change(shop):
+    shop.send(*(event("u0", "books", "red-0", type="view", timestamp=n) for n in range(LONG_HISTORY)))
     changes = [
         lambda: shop.send(event("u0", "books", "blue-0"), event("u0", "films", "brand-new")),
         lambda: shop.send(event("u0", "books", "blue-0", type="refund")),

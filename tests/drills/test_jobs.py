@@ -1,15 +1,21 @@
 """Training jobs that are killed, cancelled or run out of disk."""
 
+import json
 import os
+import resource
 import shutil
 import subprocess
+import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from tests.support import postgres
 from tests.support.drills import LIST, retrain, spawned_by, stocked
-from tests.support.processes import finished_job, wait_for
+from tests.support.processes import Installation, finished_job, wait_for
+from tests.support.shops import checkerboard, write_events
 
 pytestmark = pytest.mark.drill
 
@@ -63,6 +69,44 @@ def test_a_killed_workers_job_goes_to_another_and_a_cancelled_job_stops(shop):
             http.post(f"/v1/admin/jobs/{job_id}/cancel").raise_for_status()
             wait_for(lambda: not spawned_by(second) + spawned_by(third), seconds=5)
         assert len(http.get("/v1/admin/models").json()["models"]) == 2
+
+
+def test_a_job_outlasts_worker_restarts_and_dropped_connections_and_leaves_no_copy_of_the_log(
+    shop, postgres_url, tmp_path
+):
+    (temporary := tmp_path / "temporary").mkdir()
+    shop.env["TMPDIR"] = str(temporary)
+    with shop.serving("--no-worker") as http:
+        job_id = retrain(http)
+        for _ in range(4):
+            with shop.started("worker") as worker:
+                wait_for(lambda: list(temporary.glob("crossrec-*/*")), pause=0)
+                worker.terminate()
+                worker.wait(30)
+            wait_for(lambda: not list(temporary.glob("crossrec-*")), seconds=5)
+        with shop.started("worker"):
+
+            def is_over():
+                postgres.drop_connections(postgres_url)
+                time.sleep(0.7)
+                return http.get(f"/v1/admin/jobs/{job_id}").json().get("status") in ("succeeded", "failed")
+
+            wait_for(is_over, 300)
+        assert finished_job(http, job_id)["status"] == "succeeded"
+        registered = {each["version"] for each in http.get("/v1/admin/models").json()["models"]}
+    assert {folder.name for folder in (shop.home / "models").iterdir()} == registered
+
+
+def test_a_hundred_domains_train_and_swap_under_a_usual_limit_on_open_files(tmp_path):
+    shop, domains = Installation(tmp_path / "home"), [f"d{n}" for n in range(100)]
+    shop.run("import", "events", write_events(tmp_path / "events.jsonl", checkerboard(24, domains)))
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (256, 256))
+    with shop.serving("--no-worker", preexec_fn=limit) as http:
+        for _ in range(2):
+            version = json.loads(shop.run("train", "--budget", 0, "--json", preexec_fn=limit))["version"]
+            http.post(f"/v1/admin/models/{version}/activate").raise_for_status()
+            answers = [http.get(f"/v1/recommendations?domain={domain}&user_id=u0").json() for domain in domains]
+            assert {(each["model_version"], each["strategy"]) for each in answers} == {(version, "personalized")}
 
 
 def test_after_a_rollback_scheduled_retrains_stay_inactive(shop):

@@ -2,11 +2,12 @@
 
 import re
 import resource
+import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -145,4 +146,27 @@ def test_a_huge_body_and_deep_nesting_are_refused_at_once_under_a_memory_cap(sho
         for opening in (b"[", b'{"a":'):
             response = http.post("/v1/events", content=opening * 100_000, headers={"Content-Type": "application/json"})
             assert (response.status_code, response.elapsed.total_seconds() < 1) == (400, True)
+        stray = {"domain": "books", "item_id": "a"} | dict.fromkeys(map(str, range(100)), 0)
+        assert http.post("/v1/items", json={"items": [stray] * 10_000}).status_code == 422
         assert http.get(LIST).is_success
+
+
+def test_uploads_that_go_silent_lose_their_places_within_half_a_minute(shop):
+    head = f"POST /v1/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {ADMIN_KEY}\r\nContent-Length: 99\r\n\r\n{{"
+    with shop.serving("--no-worker") as http, ExitStack() as stack:
+        for _ in range(256):
+            stack.enter_context(socket.create_connection(("127.0.0.1", http.base_url.port))).sendall(head.encode())
+        wait_for(lambda: http.get(LIST).status_code == 503, seconds=5)
+        wait_for(lambda: http.get(LIST).is_success, seconds=25)
+
+
+def test_requests_are_answered_and_counted_after_the_temporary_folder_is_cleaned(shop, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    shop.env["TMPDIR"] = str(temporary)
+    with shop.serving("--no-worker", "--workers", 2) as http:
+        for _ in range(2):
+            for folder in temporary.iterdir():
+                shutil.rmtree(folder)
+            assert http.get("/metrics").is_success
+            assert all(http.get(LIST, headers={"Connection": "close"}).is_success for _ in range(20))
+            assert 'crossrec_rankings_total{strategy="personalized"} 20.0' in http.get("/metrics").text

@@ -2,13 +2,17 @@ import json
 import shutil
 import subprocess
 import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import numpy as np
 import pytest
 
 from crossrec.checkpoint.format import MANIFEST, read_checkpoint, write_checkpoint
-from crossrec.checkpoint.store import FolderStore, open_store
+from crossrec.checkpoint.store import BucketStore, FolderStore, open_store
 from crossrec.errors import CheckpointError, InvalidInputError, UnavailableError
 from crossrec.settings import Settings
 from tests.support.postgres import free_port
@@ -78,7 +82,6 @@ def bucket(monkeypatch):
     url = f"http://127.0.0.1:{(port := free_port())}"
     names = {
         "ENDPOINT_URL": url,
-        "ALLOW_HTTP": "true",
         "ACCESS_KEY_ID": "test",
         "SECRET_ACCESS_KEY": "test",
         "REGION": "us-east-1",
@@ -111,3 +114,36 @@ def test_replicas_share_checkpoints_through_s3(bucket, checkpoint, tmp_path):
     bucket.kill()
     with pytest.raises(UnavailableError):
         replica.load(version)
+
+
+def test_a_slow_download_goes_on_as_long_as_bytes_keep_coming(checkpoint_folder, checkpoint, tmp_path, monkeypatch):
+    class Dripping(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.content = (checkpoint_folder / self.path.rpartition("/")[2]).read_bytes()
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(self.content)))
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            for at in range(0, len(self.content), size := len(self.content) // 8 + 1):
+                time.sleep(pause * self.path.endswith("json"))
+                self.wfile.write(self.content[at : at + size])
+
+    monkeypatch.setattr(BucketStore, "_SILENCE_SECONDS", 1)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Dripping) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_SKIP_SIGNATURE", "true")
+        pause = 0.25
+        assert BucketStore("s3://models", tmp_path / "a").load("v").provenance == checkpoint.provenance
+        pause = 2
+        with pytest.raises(UnavailableError):
+            BucketStore("s3://models", tmp_path / "b").load("v")
+        server.shutdown()
+
+
+def test_a_loaded_checkpoint_holds_no_file_open(checkpoint_folder):
+    before = len(list(Path("/dev/fd").iterdir()))
+    loaded = read_checkpoint(checkpoint_folder)
+    assert (len(list(Path("/dev/fd").iterdir())) <= before, len(loaded.model.items)) == (True, 180)

@@ -2,18 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from crossrec import clock
 from crossrec.storage import jobs
 from crossrec.storage.events import add_events
+from crossrec.storage.tables import jobs as table
 from crossrec_training.jobs.schedule import is_due
 
 
 @pytest.fixture
 def commit(database):
-    def call(function, *arguments, **options):
-        with database.write() as connection:
-            return function(connection, *arguments, **options)
-
-    return call
+    return database.commit
 
 
 def test_of_many_callers_at_once_one_queues_the_job_and_one_claims_it(commit):
@@ -46,6 +44,28 @@ def test_a_job_that_kills_every_worker_fails_in_the_end(commit):
     job_id = commit(jobs.enqueue_job)
     assert [bool(commit(jobs.claim_job, -1)) for _ in range(4)] == [True, True, True, False]
     assert commit(jobs.read_job, job_id).status == "failed"
+
+
+def test_clean_restarts_do_not_count_against_a_job(commit):
+    job_id = commit(jobs.enqueue_job)
+    for _ in range(5):
+        commit(jobs.give_back_job, commit(jobs.claim_job, 60))
+    assert commit(jobs.claim_job, 60).job_id == job_id
+
+
+@pytest.mark.parametrize("rule", [{"retrain_every_hours": 1}, {"retrain_after_events": 1}])
+def test_a_job_from_a_clock_that_was_a_year_fast_neither_stops_nor_repeats_the_schedule(commit, settings, rule):
+    settings, year = settings.model_copy(update=rule), 365 * clock.DAY
+    commit(jobs.enqueue_job)
+    commit(jobs.claim_job, 60)
+    ahead = {name: table.c[name] + year for name in ("created_at", "lease_until")}
+    commit(lambda connection: connection.execute(table.update().values(ahead)))
+    commit(jobs.finish_job, commit(jobs.claim_job, 60))
+    commit(add_events, [("u", "books", "a", None, None, None, None, 1, None)])
+    assert commit(is_due, settings)
+    commit(jobs.enqueue_job)
+    commit(jobs.finish_job, commit(jobs.claim_job, 60))
+    assert not commit(is_due, settings)
 
 
 def test_an_admins_request_takes_over_a_scheduled_job(commit):

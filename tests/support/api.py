@@ -16,8 +16,8 @@ from tests.support.processes import http_client, wait_for
 
 
 class Api:
-    def __init__(self, http, settings, service):
-        self.http, self.settings, self.service = http, settings, service
+    def __init__(self, http, settings, backend):
+        self.http, self.settings, self.backend, self.service = http, settings, backend, backend.service
 
     def ok(self, method, path, body=None, **query):
         response = self.http.request(method, path, json=body, params=query)
@@ -70,7 +70,7 @@ def running_api(settings):
     try:
         wait_for(lambda: server.started or not thread.is_alive(), pause=0.005)
         with http_client(server.config.port) as http:
-            yield Api(http, settings, server.lifespan.state["backend"].service)
+            yield Api(http, settings, server.lifespan.state["backend"])
     finally:
         server.should_exit = True
         thread.join()

@@ -13,6 +13,7 @@ import psycopg
 from sqlalchemy import make_url
 
 HOW_TO_GET = "no Postgres: install it (apt-get install postgresql) or set CROSSREC_TEST_DATABASE_URL"
+PGBOUNCER = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 def free_port():
@@ -56,10 +57,10 @@ class Cluster:
 
 
 @contextmanager
-def empty_database(server_url):
+def empty_database(server_url, encoding="UTF8"):
     name, url = f"crossrec_test_{uuid.uuid4().hex}", make_url(server_url).set(drivername="postgresql")
     with psycopg.connect(url.render_as_string(False), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 LOCALE 'C' ENCODING '{encoding}'")
     try:
         yield url.set(database=name).render_as_string(False)
     finally:
@@ -72,3 +73,34 @@ def settle(url):
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute("VACUUM ANALYZE")
         connection.execute("CHECKPOINT")
+
+
+def execute(url, statement):
+    with psycopg.connect(url, autocommit=True, application_name="test") as connection:
+        connection.execute(statement)
+
+
+def drop_connections(url):
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    execute(url, f"SELECT pg_terminate_backend(pid, 5000) {others}")
+
+
+@contextmanager
+def pgbouncer(url):
+    """In transaction mode, with fewer server sessions than clients, which it hands out in turn."""
+    server, port = make_url(url), free_port()
+    login = f"user={server.username}" + f" password={server.password}" * bool(server.password)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (config := Path(folder, "pgbouncer.ini")).write_text(
+            f"[databases]\nshop = host={server.host} port={server.port or 5432} dbname={server.database} {login}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+        )
+        user = "nobody" if os.geteuid() == 0 else None
+        with subprocess.Popen([PGBOUNCER, config], user=user, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert any("process up" in line for line in process.stderr)
+                yield f"postgresql://{server.username}@127.0.0.1:{port}/shop"
+            finally:
+                process.kill()

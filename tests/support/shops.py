@@ -14,7 +14,7 @@ from crossrec_training.options import Options
 from crossrec_training.pipeline import train
 from crossrec_training.progress import Progress
 from crossrec_training.run import Run
-from crossrec_training.team import Team, choose_device
+from crossrec_training.team import Team
 
 TASTES = ("red", "blue", "green")
 ITEMS_PER_TASTE = 30
@@ -99,7 +99,7 @@ def mean_figures(report):
 
 def train_on(dataset, live=None, **options):
     options = Options(**{"device": "cpu", "budget": 0} | options)
-    return train(Run(dataset, options, Team(choose_device(options.device)), live), Progress())
+    return train(Run(dataset, options, Team.on(options.device), live), Progress())
 
 
 def histories_of(users):

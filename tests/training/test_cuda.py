@@ -10,6 +10,7 @@ import torch
 
 from crossrec.checkpoint.format import write_checkpoint
 from crossrec.errors import TrainingError
+from crossrec_training.devices import Devices
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.settings import EtlSettings
 from crossrec_training.isgd.cpu import CpuPass
@@ -19,7 +20,7 @@ from crossrec_training.variants import read_variants
 from tests.support.shops import generated_dataset, mean_figures, train_on
 
 pytestmark = pytest.mark.cuda
-GPU = Team(torch.device("cuda"))
+GPU = Team(Devices(*[torch.device("cuda")] * 2))
 
 
 @pytest.fixture(scope="module")

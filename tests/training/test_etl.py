@@ -9,6 +9,7 @@ from scipy.sparse import csr_matrix
 from crossrec.errors import TrainingError
 from crossrec.scoring.members import rows_for
 from crossrec_training.cuda import Replay
+from crossrec_training.devices import Devices
 from crossrec_training.etl.batches import rows_by_domain
 from crossrec_training.etl.fit import EtlTrainer
 from crossrec_training.etl.losses import Reconstruction, adversarial_loss, squared_loss
@@ -206,7 +207,7 @@ def test_a_batch_that_does_not_fit_is_halved_until_it_does(dataset, monkeypatch)
 @pytest.mark.parametrize("loss", ["squared", "cross_entropy", "ratings"])
 def test_a_padded_step_reads_no_value_on_the_host(dataset, loss):
     """Tensors on the meta device have shapes and no values, so whatever would wait for a GPU fails there."""
-    meta, settings = Team(torch.device("meta")), EtlSettings(width=8, loss=loss)
+    meta, settings = Team(Devices(*[torch.device("meta")] * 2)), EtlSettings(width=8, loss=loss)
     likes = Likes.of(dataset.histories, meta, dataset.items.starts)
     rows, users = rows_by_domain(likes, likes.matrix.data), torch.arange(5, device=meta.device)
     domains = [Autoencoder(np.ones(90, np.float32), settings).to(meta.device) for _ in rows]

@@ -13,14 +13,14 @@ from crossrec_training.panels import Panel
 from crossrec_training.progress import Progress
 from crossrec_training.run import Run
 from crossrec_training.splits import split_likes
-from crossrec_training.team import ALONE, Team, choose_device
+from crossrec_training.team import ALONE, Team
 from tests.support.shops import ITEMS_PER_TASTE
 
 
 @pytest.mark.parametrize("name", ["etl", "als", "neighbors"])
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_a_model_finds_the_checkerboard_within_and_across_domains(dataset, name, device):
-    split, family = split_likes(dataset, 0), families(Run(dataset, Options(device), Team(choose_device(device))))[name]
+    split, family = split_likes(dataset, 0), families(Run(dataset, Options(device), Team.on(device)))[name]
     likes = count_likes(split.train, ALONE, len(dataset.items))
     member = family.fit(split.train, dataset.items.starts, family.start, Progress())
     assert len(split.held_out) == 4

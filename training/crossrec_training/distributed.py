@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -22,9 +22,10 @@ from crossrec.dataset import Dataset, Share
 from crossrec.errors import CrossrecError, InvalidInputError, TrainingError
 from crossrec.scoring.histories import Histories
 from crossrec.threads import CORES
+from crossrec_training.devices import CPU, Devices, choose_devices
 from crossrec_training.options import Device
 from crossrec_training.orphans import when_orphaned
-from crossrec_training.team import Arguments, Result, Team, choose_device
+from crossrec_training.team import Arguments, Result, Team
 
 _LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader reads the events, and while it validates
 _GRACE_SECONDS = 15
@@ -33,6 +34,8 @@ _LOST = "a training process was lost, so nothing was stored; it may have been ki
 
 @dataclass(frozen=True)
 class Cluster(Team):
+    gpu_group: dist.ProcessGroup | None = None
+
     def share_out(self, build: Callable[[Share], Dataset]) -> Dataset:
         for rank in range(1, self.size):
             _talk(dist.send_object_list, [build(Share(rank, self.size)).histories], dst=rank)
@@ -55,7 +58,7 @@ class Cluster(Team):
         return method(*args, **kwargs)
 
     def total(self, tensor: Tensor) -> Tensor:
-        _talk(dist.all_reduce, tensor)
+        _talk(dist.all_reduce, tensor, group=self.gpu_group if tensor.is_cuda else None)
         return tensor
 
     def gather(self, value: Result) -> list[Result]:
@@ -89,9 +92,9 @@ def open_team(device: Device, processes: int) -> Iterator[Team]:
                 os._exit(0)  # gloo's threads can abort an interpreter that shuts down straight after a message
             yield cluster
     elif processes == 1:
-        yield Team(choose_device(device))
+        yield Team.on(device)
     else:
-        _own_device(device, 0, processes)
+        _require_cards(device, processes)
         # Processes on one host meet in a private folder and talk over loopback, so nobody else can join them.
         for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
             os.environ.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
@@ -105,13 +108,18 @@ def open_team(device: Device, processes: int) -> Iterator[Team]:
 
 @contextmanager
 def _joined(wanted: Device, local_rank: int, local_size: int, **meeting: Any) -> Iterator[Cluster]:
-    device = _own_device(wanted, local_rank, local_size)
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    _talk(dist.init_process_group, backend, timeout=_LONGEST_WAIT, **meeting)
+    _require_cards(wanted, local_size)
+    own = choose_devices(wanted, local_rank)
+    _talk(dist.init_process_group, "gloo", timeout=_LONGEST_WAIT, **meeting)
     try:
-        yield (cluster := Cluster(device, dist.get_rank(), dist.get_world_size()))
+        cluster = Cluster(own, dist.get_rank(), dist.get_world_size())
+        # A card that fails its check sends all the processes to the CPU.
+        by_part = zip(*cluster.gather(own), strict=True)
+        agreed = Devices(*(CPU if CPU in everyones else mine for mine, everyones in zip(own, by_part, strict=True)))
+        if agreed.torch != CPU:
+            torch.cuda.set_device(agreed.torch)
+            cluster = replace(cluster, gpu_group=dist.new_group(backend="nccl", timeout=_LONGEST_WAIT))
+        yield (cluster := replace(cluster, devices=agreed))
         if cluster.rank == 0:
             with suppress(TrainingError):  # the work is done, whoever has been lost since
                 _from_leader(None)
@@ -126,12 +134,9 @@ def _joined_on_this_host(wanted: Device, rank: int, size: int, folder: str) -> I
         yield team
 
 
-def _own_device(wanted: Device, local_rank: int, local_size: int) -> torch.device:
-    if (device := choose_device(wanted)).type == "cpu":
-        return device
-    if local_size > (count := torch.cuda.device_count()):
-        raise TrainingError(f"{local_size} processes need a GPU each, and this host has {count}; or use --device cpu")
-    return torch.device("cuda", local_rank)
+def _require_cards(wanted: Device, processes: int) -> None:
+    if wanted != "cpu" and 0 < (count := torch.cuda.device_count()) < processes:
+        raise TrainingError(f"{processes} processes need a GPU each, and this host has {count}; or use --device cpu")
 
 
 @contextmanager

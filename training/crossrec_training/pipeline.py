@@ -1,9 +1,10 @@
 """One training run, from a data set to a checkpoint: tune, report, refit, and put it to the release gate."""
 
+import logging
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,8 +19,8 @@ from crossrec.errors import TrainingError
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.model import Model
 from crossrec_training import gate
+from crossrec_training.devices import is_gpu_failure
 from crossrec_training.figures import Entry
-from crossrec_training.isgd.fit import usable_device
 from crossrec_training.likes import count_likes
 from crossrec_training.plans import Plan
 from crossrec_training.progress import Progress
@@ -27,7 +28,9 @@ from crossrec_training.ranking import refit_rankers, tune_ranking
 from crossrec_training.rating import ISGD, refit_ratings, tune_ratings
 from crossrec_training.report import report_ranking, report_ratings
 from crossrec_training.run import Run
-from crossrec_training.team import Team
+from crossrec_training.team import ALONE, Team
+
+_log = logging.getLogger(__name__)
 
 
 class Trained(NamedTuple):
@@ -40,19 +43,25 @@ def train(run: Run, progress: Progress) -> Trained:
     with threadpool_limits(1, "blas"):
         try:
             return _train(run, progress)
-        except torch.OutOfMemoryError as error:
-            raise TrainingError(
-                f"the GPU has too little memory for this data ({str(error).split('. GPU ')[0]}); "
-                "use --device cpu, or share the users out over several GPUs with --processes"
-            ) from None
+        except Exception as error:
+            if run.team.device.type != "cuda" or not is_gpu_failure(error):
+                raise
+            cause = str(error).partition("\n")[0].partition(". GPU ")[0]
+            if run.options.device == "cuda" or run.team.size > 1:
+                fault = "has too little memory for this data" if isinstance(error, torch.OutOfMemoryError) else "failed"
+                raise TrainingError(
+                    f"the GPU {fault} ({cause}); use --device cpu, or for more memory, several GPUs with --processes"
+                ) from None
+        _log.warning("training again on the CPU, because the GPU failed: %s", cause)
+        return _train(replace(run, team=ALONE), progress)
 
 
 def _train(run: Run, progress: Progress) -> Trained:
     began, dataset = time.monotonic(), run.dataset
     users, likes, ratings = _count_evidence(run)
-    devices = {"etl": run.team.device.type} | ({ISGD: usable_device(run.team.device).type} if ratings else {})
+    devices = {"etl": run.team.device.type} | ({ISGD: run.team.devices.numba.type} if ratings else {})
     if run.options.device == "cuda" and "cpu" in devices.values():
-        raise TrainingError("ISGD-MF on CUDA needs the gpu extra: pip install '.[gpu]'")
+        raise TrainingError("ISGD-MF cannot train on this GPU; it needs the gpu extra: pip install '.[gpu]'")
 
     middle = 0.65 if ratings else 0.8
     ranking = _choose_ranking(run, progress.part(0, middle)) if likes else _Chosen(Plan({}), {}, [], [], None)

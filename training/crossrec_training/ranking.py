@@ -54,7 +54,7 @@ def tune_ranking(run: Run, progress: Progress) -> RankingCandidate:
 
     progress = progress.part(0.85, 1, "blending")
     # The leader's own users are enough for so coarse a choice.
-    recency = choose_recency(run.dataset, Team(run.team.device), settings.get(ALS, AlsSettings()), run.options.seed)
+    recency = choose_recency(run.dataset, Team(run.team.devices), settings.get(ALS, AlsSettings()), run.options.seed)
     members[POPULARITY] = run.team.run(fit_popularity, split.train, starts, recency.trend_half_life)
     joined = [name for name in members if name != BROAD_ALS and (name != POPULARITY or run.options.ranker == "blend")]
     mixes, mixes_alone = {}, {}

@@ -6,7 +6,7 @@ This class is a process on its own, and `distributed.Cluster` is several.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 import torch
@@ -14,8 +14,8 @@ from torch import Tensor
 
 from crossrec.arrays import Floats, Ints
 from crossrec.dataset import EVERYONE, Dataset, Share
-from crossrec.errors import TrainingError
 from crossrec.scoring.histories import Histories
+from crossrec_training.devices import CPU_ONLY, Devices, choose_devices
 from crossrec_training.options import Device
 
 Arguments = ParamSpec("Arguments")
@@ -24,9 +24,17 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Team:
-    device: torch.device
+    devices: Devices
     rank: int = 0
     size: int = 1
+
+    @classmethod
+    def on(cls, wanted: Device) -> Self:
+        return cls(choose_devices(wanted))
+
+    @property
+    def device(self) -> torch.device:
+        return self.devices.torch
 
     def share_out(self, build: Callable[[Share], Dataset]) -> Dataset:
         """The leader builds each process's part of the data in turn, hands it over, and keeps its own."""
@@ -60,10 +68,4 @@ class Team:
         return self.total(torch.from_numpy(np.array(values, np.float64))).numpy()
 
 
-ALONE = Team(torch.device("cpu"))
-
-
-def choose_device(wanted: Device) -> torch.device:
-    if wanted == "cuda" and not torch.cuda.is_available():
-        raise TrainingError("--device cuda was asked for, but torch finds no CUDA device")
-    return torch.device("cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu")
+ALONE = Team(CPU_ONLY)

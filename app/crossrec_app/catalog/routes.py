@@ -7,7 +7,7 @@ from crossrec import limits
 from crossrec.fields import Id, Name, Title
 from crossrec.scales import RatingScale
 from crossrec.schemas import Domain, Domains, Input, Item, ItemBatch, ItemPage, ItemsAccepted, Scale
-from crossrec.storage import domains, items
+from crossrec.storage import deletions, domains, items
 from crossrec_app.service import Service
 from crossrec_app.web.backend import backend
 from crossrec_app.web.routing import keyed_router
@@ -15,9 +15,14 @@ from crossrec_app.web.routing import keyed_router
 router = keyed_router("catalog")
 
 
-class ItemQuery(Input):
+class DomainQuery(Input):
     domain: Name
-    search: Title | None = Field(None, description="Text that the title holds, in any case, or a whole id.")
+
+
+class ItemQuery(DomainQuery):
+    search: Title | None = Field(
+        None, description="Text that the title holds, in any case and with any accents, or a whole id."
+    )
     cursor: Id | None = Field(None, description="The `next_cursor` of the page before.")
     limit: int = Field(100, ge=1, le=limits.PAGE)
 
@@ -25,13 +30,13 @@ class ItemQuery(Input):
 @router.post("/items")
 async def put_items(request: Request, batch: ItemBatch) -> ItemsAccepted:
     """Adds or changes items. The change holds on every route without a retrain."""
-    changes = (item.model_dump(exclude_unset=True) for item in batch.items)
+    changes = [item.model_dump(exclude_unset=True) for item in batch.items]
     return ItemsAccepted(accepted=await backend(request).commit(items.put_items, changes))
 
 
 @router.get("/items")
 async def list_items(request: Request, query: Annotated[ItemQuery, Query()]) -> ItemPage:
-    """A domain's catalog in order of id."""
+    """A domain's catalog in order of id. A search gives exact matches first, and then titles that begin so."""
     return await backend(request).read(_read_page, query)
 
 
@@ -51,6 +56,12 @@ async def put_domain(request: Request, domain: Domain) -> Domain:
     scale = RatingScale(domain.scale.min, domain.scale.max) if domain.scale else None
     await backend(request).commit(domains.set_scale, domain.domain, scale)
     return domain
+
+
+@router.delete("/admin/domains", status_code=204)
+async def delete_domain(request: Request, query: Annotated[DomainQuery, Query()]) -> None:
+    """Deletes a domain with its events, its catalog and its rating scale."""
+    await backend(request).change(deletions.delete_domain, query.domain)
 
 
 def _read_page(service: Service, query: ItemQuery) -> ItemPage:

@@ -4,7 +4,7 @@ import signal
 import sys
 
 from crossrec.errors import CrossrecError
-from crossrec_app.cli import exports, imports, models, serving, studies, training
+from crossrec_app.cli import deletions, exports, imports, models, serving, studies, training
 from crossrec_app.cli.terminal import command_group, printable
 
 app = command_group("Recommendations and rating predictions across several catalogs.")
@@ -17,6 +17,7 @@ app.add_typer(models.app, name="models")
 app.command()(studies.evaluate)
 app.command()(studies.study)
 app.add_typer(exports.app, name="export")
+app.add_typer(deletions.app, name="delete")
 app.command()(serving.migrate)
 
 

@@ -47,7 +47,8 @@ class Import:
             if self.dry_run:
                 summary["sample"] = _sample_events(staging.workspace)
                 return
-            with recorded_import(database, "events", staging, scales) as import_id:
+            inferred = not declared and not any("scale" in table.read_as for table in staging.tables)
+            with recorded_import(database, "events", staging, scales, inferred=inferred) as import_id:
                 stored = store_events(database, staging, import_id, advance, skip_bad=bool(self.bad_rows_file))
                 if staging.bad_rows > summary["bad_rows"]:
                     self._check(staging, summary)

@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from crossrec.checkpoint.store import open_store
 from crossrec.releases import Releases
 from crossrec.settings import Settings, load_settings
+from crossrec.storage.database import Database
 from crossrec.storage.schema import open_database
+
+
+def open_configured_database() -> Database:
+    return open_database(load_settings())
 
 
 @contextmanager

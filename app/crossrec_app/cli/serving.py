@@ -1,10 +1,12 @@
 """`crossrec serve`, `demo` and `migrate`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlencode
 
 import typer
 
+from crossrec.errors import InvalidInputError
 from crossrec_app.cli.terminal import progress_bar, say
 from crossrec_app.cli.training import run_job_worker
 
@@ -53,13 +55,31 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     server.serve(settings, host, port, 1, run_job_worker)
 
 
-def migrate() -> None:
+def migrate(
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="FILE|URL", help="Copy all of this database into the new, empty one on Postgres."
+        ),
+    ] = None,
+) -> None:
     """Create the database's schema, or bring it up to date."""
-    from crossrec.settings import load_settings
-    from crossrec.storage.schema import open_database
+    from crossrec.storage import schema
+    from crossrec.storage.database import Database
+    from crossrec.storage.transfer import copy_database
+    from crossrec_app.cli.resources import open_configured_database
 
-    with open_database(load_settings()):
-        say("The schema is up to date.")
+    with open_configured_database() as database:
+        if source is None:
+            say("The schema is up to date.")
+            return
+        path = source.removeprefix("sqlite:///")
+        if "://" not in path and not Path(path).is_file():
+            raise InvalidInputError(f"there is no database file {path}", field="--from")
+        with Database(path if "://" in path else f"sqlite:///{path}") as old, progress_bar() as report:
+            schema.migrate(old)
+            count = copy_database(old, database, lambda share: report(share, "copying"))
+    say(f"Copied {count:,} events, with the catalog, the merges, the erasures, the imports and the model versions.")
 
 
 def _prepare_demo(settings: "Settings") -> None:
@@ -79,6 +99,7 @@ def _prepare_demo(settings: "Settings") -> None:
             from crossrec_training.jobs.release import train_and_release
             from crossrec_training.options import Options
             from crossrec_training.progress import Progress
-            from crossrec_training.team import ALONE
+            from crossrec_training.team import Team
 
-            train_and_release(releases, settings, Options(device="cpu", budget=0), ALONE, Progress(report))
+            options = Options(settings.device, budget=0)
+            train_and_release(releases, settings, options, Team.on(options.device), Progress(report))

@@ -42,7 +42,7 @@ def evaluate(
     seeds: Seeds = 5,
     folds: Folds = 10,
     seed: Seed = 0,
-    device: Device = "auto",
+    device: Device = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a stored version on test files, or a configuration by a paper's protocol."""
@@ -75,7 +75,7 @@ def study(
     folds: Folds = 10,
     corner: Annotated[int, typer.Option(min=8, help="For `convex`: users and items.")] = 30,
     seed: Seed = 0,
-    device: Device = "auto",
+    device: Device = None,
     as_json: AsJson = False,
 ) -> None:
     """Repeat one of the papers' experiments on the imported data."""
@@ -102,10 +102,11 @@ def study(
 
 
 def _options(device: Device, seed: int, recipe: Recipe, etl: str | None, isgd: str | None) -> "Options":
+    from crossrec.settings import load_settings
     from crossrec_training.options import Options
     from crossrec_training.variants import read_variants
 
-    return Options(device, seed, recipe=recipe, pinned=read_variants(etl, isgd))
+    return Options(device or load_settings().device, seed, recipe=recipe, pinned=read_variants(etl, isgd))
 
 
 def _run(name: str, options: "Options", **extent: Any) -> "Findings":
@@ -115,9 +116,9 @@ def _run(name: str, options: "Options", **extent: Any) -> "Findings":
     from crossrec_training.progress import Progress
     from crossrec_training.studies.catalog import run_study
     from crossrec_training.studies.results import Setup
-    from crossrec_training.team import Team, choose_device
+    from crossrec_training.team import Team
 
-    settings, team = load_settings(), Team(choose_device(options.device))
+    settings, team = load_settings(), Team.on(options.device)
     with progress_bar() as report:
         report(0, "reading events")
         with open_database(settings) as database:

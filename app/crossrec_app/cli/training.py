@@ -13,7 +13,10 @@ from crossrec_app.cli.terminal import AsJson, print_json, progress_bar, say
 if TYPE_CHECKING:
     from crossrec.settings import Settings
 
-Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="`auto` takes a GPU if there is one.")]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda"] | None,
+    typer.Option(help="`auto` takes a GPU that passes a self-check. [default: CROSSREC_DEVICE, or auto]"),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1)]
 Recipe = Annotated[Literal["fast", "paper"], typer.Option(help="`paper` trains ETL as published, slowly.")]
 EtlVariant = Annotated[
@@ -26,7 +29,7 @@ IsgdVariant = Annotated[
 
 def train(
     more_files: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
-    device: Device = "auto",
+    device: Device = None,
     budget: Annotated[
         float | None,
         typer.Option(
@@ -62,9 +65,9 @@ def train(
     from crossrec_training.run import Run
     from crossrec_training.variants import read_variants
 
-    options = Options(device, seed, budget, ranker, recipe, read_variants(etl, isgd))
-    with open_team(device, processes) as team, progress_bar() as report:
-        settings = load_settings()
+    settings = load_settings()
+    options = Options(device or settings.device, seed, budget, ranker, recipe, read_variants(etl, isgd))
+    with open_team(options.device, processes) as team, progress_bar() as report:
         if files and out:
             from crossrec.files.offline import open_events
 
@@ -94,14 +97,14 @@ def train(
         sys.exit(f"Version {provenance.version} was kept but refused: {trained.refusal}")
 
 
-def worker(device: Device = "auto") -> None:
+def worker(device: Device = None) -> None:
     """Run training jobs, as they are queued or fall due."""
     from crossrec.settings import load_settings
 
-    run_job_worker(load_settings(), device)
+    run_job_worker(load_settings(device=device) if device else load_settings())
 
 
-def run_job_worker(settings: "Settings", device: Device = "auto") -> None:
+def run_job_worker(settings: "Settings") -> None:
     from crossrec_training.jobs.worker import run_worker
 
-    run_worker(settings, device)
+    run_worker(settings)

@@ -27,7 +27,7 @@ def item_id(domain: str, item: int) -> str:
 
 def stock(database: Database, shop: Shop) -> None:
     with database.write() as connection:
-        put_items(connection, catalog(shop))
+        put_items(connection, list(catalog(shop)))
         add_events(connection, list(event_rows(shop)))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from crossrec import clock
 from crossrec.schemas import EventBatch, EventPage, EventsAccepted, StoredEvent
 from crossrec.storage import events
-from crossrec.storage.events import CONTENT, DOMAIN, EVENT_ID, OCCURRED_AT, RATING, TYPE
+from crossrec.storage.rows import CONTENT, DOMAIN, EVENT_ID, OCCURRED_AT, RATING, TYPE
 from crossrec_app.service import Service
 
 
@@ -27,8 +27,7 @@ def store_events(service: Service, batch: EventBatch) -> EventsAccepted:
         for e in batch.events
     ]
     _give_ids(rows)
-    with service.database.write() as connection:
-        stored = events.add_events(connection, rows)
+    stored = service.database.commit(events.add_events, rows)
     service.note_write()
     rated = {(row[DOMAIN], row[RATING] is not None) for row in rows}
     if any(domain not in service.scales or (has_rating and not service.scales[domain]) for domain, has_rating in rated):

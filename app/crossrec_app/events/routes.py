@@ -5,7 +5,8 @@ from pydantic import Field
 
 from crossrec import limits
 from crossrec.fields import Id
-from crossrec.schemas import EventBatch, EventPage, EventsAccepted, Input
+from crossrec.schemas import EventBatch, EventPage, EventsAccepted, EventSelection, Input
+from crossrec.storage import deletions
 from crossrec_app.events.log import read_page, store_events
 from crossrec_app.web.backend import backend
 from crossrec_app.web.routing import keyed_router
@@ -28,4 +29,10 @@ async def add_events(request: Request, batch: EventBatch) -> EventsAccepted:
 @router.get("/events")
 async def list_events(request: Request, query: Annotated[EventQuery, Query()]) -> EventPage:
     """A user's events in order of arrival."""
-    return await backend(request).read(read_page, query.user_id, query.cursor, query.limit)
+    return await backend(request).read_user(read_page, query.user_id, query.cursor, query.limit)
+
+
+@router.delete("/admin/events", status_code=204)
+async def delete_events(request: Request, selection: Annotated[EventSelection, Query()]) -> None:
+    """Deletes the events that match every given parameter. One of `domain`, `user_id` and `event_id` is needed."""
+    await backend(request).change(deletions.delete_events, selection)

@@ -9,17 +9,16 @@ from crossrec.scoring.ids import UNKNOWN
 from crossrec.scoring.ratings import evidence
 from crossrec.storage.statistics import average_rating
 from crossrec_app.service import Live, Service
-from crossrec_app.users.history import read_user
+from crossrec_app.users.coding import User
 
 
-def predict(service: Service, request: PredictionRequest) -> dict[str, Any]:
-    live = service.live
+def predict(service: Service, live: Live, user: User, request: PredictionRequest) -> dict[str, Any]:
     index, model = live.model.items, live.model.ratings
     domains, ids = [item.domain for item in request.items], [item.item_id for item in request.items]
     scales = {
         domain: service.scale(domain, f"items.{domains.index(domain)}.domain") for domain in dict.fromkeys(domains)
     }
-    history = evidence(read_user(service, live, request.user_id, request.history).history)
+    history = evidence(user.history)
     items = index.find(domains, ids)
     modelled: dict[int, float] = {}
     bases: dict[str, Basis] = {}

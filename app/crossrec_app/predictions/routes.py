@@ -13,4 +13,4 @@ router = keyed_router("predictions")
 @router.post("/predictions", response_model=Predictions)
 async def predict_ratings(request: Request, body: PredictionRequest) -> dict[str, Any]:
     """A rating for each item, in the order asked. Unknown users and items get an average."""
-    return await backend(request).score(predict, body)
+    return await backend(request).score_user(predict, body.user_id, body.history, body)

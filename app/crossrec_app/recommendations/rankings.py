@@ -1,6 +1,5 @@
 """Answers the requests that return a ranking."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from crossrec.arrays import Ints
 from crossrec.errors import NotFoundError
 from crossrec.schemas import (
-    HistoryItem,
     ListOptions,
     RecommendationOptions,
     RerankRequest,
@@ -24,20 +22,15 @@ from crossrec_app.recommendations.choosing import Wish, choose
 from crossrec_app.recommendations.lists import Audience, Listing
 from crossrec_app.recommendations.reasons import find_reasons
 from crossrec_app.service import Live, Service
-from crossrec_app.users.coding import Coder
-from crossrec_app.users.history import read_user
+from crossrec_app.users.coding import Coder, User
 
 Answer = dict[str, Any]  # in the shape of `Ranking`
 
 _STAND_INS = 32  # trained items from each category that speak for a new one
 
 
-def recommend(
-    service: Service, request: RecommendationOptions, user_id: str | None, inline: Sequence[HistoryItem]
-) -> Answer:
-    live = service.live
+def recommend(service: Service, live: Live, user: User, request: RecommendationOptions) -> Answer:
     service.scale(request.domain)
-    user = read_user(service, live, user_id, inline)
     shelf = live.shelves[request.domain]
     audience = lists.audience_for(shelf, user.history)
     wish = Wish(request, period=request.popularity, reserved=request.new_items)
@@ -71,11 +64,10 @@ def similar_items(service: Service, request: SimilarRequest) -> Answer:
     return _answer(live, shelf, audience.strategies[0], shelf.ids(listing.positions), listing)
 
 
-def rerank(service: Service, request: RerankRequest) -> Answer:
-    live = service.live
+def rerank(service: Service, live: Live, user: User, request: RerankRequest) -> Answer:
     service.scale(request.domain)
     shelf = live.shelves[request.domain]
-    audience = lists.audience_for(shelf, read_user(service, live, request.user_id, request.history).history)
+    audience = lists.audience_for(shelf, user.history)
     if audience.queries is None:
         shelf = service.counted_shelf(live, request.domain)
     ids = list(dict.fromkeys(request.item_ids))

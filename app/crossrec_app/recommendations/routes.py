@@ -1,5 +1,4 @@
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query, Request
 
@@ -20,29 +19,28 @@ class RecommendationQuery(RecommendationOptions):
 @router.get("/recommendations", response_model=Ranking)
 async def recommend(request: Request, query: Annotated[RecommendationQuery, Query()]) -> Answer:
     """The best items of a domain for a user."""
-    return await _rank(request, rankings.recommend, query, query.user_id, ())
+    return _counted(request, await backend(request).score_user(rankings.recommend, query.user_id, (), query))
 
 
 @router.post("/recommendations", response_model=Ranking)
 async def recommend_with_history(request: Request, body: RecommendationRequest) -> Answer:
     """The same, with room for an inline history and a long `exclude`."""
-    return await _rank(request, rankings.recommend, body, body.user_id, body.history)
+    return _counted(request, await backend(request).score_user(rankings.recommend, body.user_id, body.history, body))
 
 
 @router.post("/rerank", response_model=Ranking)
 async def rerank(request: Request, body: RerankRequest) -> Answer:
     """Each available given item once, best first. Seen items are kept, and unknown ones come last."""
-    return await _rank(request, rankings.rerank, body)
+    return _counted(request, await backend(request).score_user(rankings.rerank, body.user_id, body.history, body))
 
 
 @router.get("/similar-items", response_model=Ranking)
 async def similar_items(request: Request, query: Annotated[SimilarRequest, Query()]) -> Answer:
     """Items that go with this one, in its own domain or in another."""
-    return await _rank(request, rankings.similar_items, query)
+    return _counted(request, await backend(request).score(rankings.similar_items, query))
 
 
-async def _rank(request: Request, rank: Callable[..., Answer], *arguments: Any) -> Answer:
-    answer = await backend(request).score(rank, *arguments)
+def _counted(request: Request, answer: Answer) -> Answer:
     if not request.scope.get("rehearsal"):
         request.state.metrics.count_ranking(answer["strategy"])
     return answer

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import datetime
-from heapq import nlargest
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
@@ -59,15 +58,17 @@ def sample_users(connection: Connection) -> SampleUsers:
 
 
 def read_latest(service: Service, user_id: str, count: int) -> History:
-    rows, domains = events.read_history(service.database, user_id), []
-    for domain, total in sorted(Counter(row[0] for row in rows).items()):
-        latest = nlargest(count, (row for row in rows if row[0] == domain), key=lambda row: row[4:])
-        titles = items.read_titles(service.database, domain, [row[1] for row in latest])
+    with service.database.read() as connection:
+        totals = events.count_by_domain(connection, user_id)
+        found = {domain: events.read_latest(connection, user_id, domain, count) for domain in totals}
+    domains = []
+    for domain, latest in found.items():
+        titles = items.read_titles(service.database, domain, [row.item_id for row in latest])
         described = [
             PastEvent(
                 domain=domain, item_id=item, title=titles[item], type=kind, rating=rating, time=clock.to_datetime(time)
             )
-            for _, item, kind, rating, time, _ in latest
+            for item, kind, rating, time in latest
         ]
-        domains.append(DomainHistory(domain=domain, events=total, latest=described))
+        domains.append(DomainHistory(domain=domain, events=totals[domain], latest=described))
     return History(domains=domains)

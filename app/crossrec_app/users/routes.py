@@ -6,7 +6,7 @@ from pydantic import Field
 from crossrec import limits
 from crossrec.fields import Id
 from crossrec.schemas import Input, Merge, Merged
-from crossrec.storage import users
+from crossrec.storage import erasures, users
 from crossrec_app.users.profiles import History, SampleUsers, read_latest, sample_users
 from crossrec_app.web.backend import backend
 from crossrec_app.web.routing import keyed_router
@@ -14,15 +14,18 @@ from crossrec_app.web.routing import keyed_router
 router = keyed_router("users")
 
 
-class HistoryQuery(Input):
+class UserQuery(Input):
     user_id: Id
+
+
+class HistoryQuery(UserQuery):
     k: int = Field(10, ge=1, le=limits.K, description="Events in each domain.")
 
 
 @router.get("/history")
 async def read_history(request: Request, query: Annotated[HistoryQuery, Query()]) -> History:
     """A user's latest events in each domain, with the items' titles."""
-    return await backend(request).read(read_latest, query.user_id, query.k)
+    return await backend(request).read_user(read_latest, query.user_id, query.k)
 
 
 @router.get("/admin/sample-users")
@@ -38,6 +41,6 @@ async def merge_users(request: Request, merge: Merge) -> Merged:
 
 
 @router.delete("/admin/users", status_code=204)
-async def erase_user(request: Request, user_id: Annotated[Id, Query()]) -> None:
+async def erase_user(request: Request, query: Annotated[UserQuery, Query()]) -> None:
     """Removes a user's events and aliases for good: importing an old file does not bring them back."""
-    await backend(request).commit(users.erase_user, user_id)
+    await backend(request).change(erasures.erase_user, query.user_id)

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -10,11 +10,15 @@ from fastapi import Request
 from sqlalchemy import Connection
 
 from crossrec.errors import UnavailableError
+from crossrec.schemas import HistoryItem
+from crossrec.storage.database import Database
+from crossrec.storage.events import has_long_history
 from crossrec_app.service import Service
+from crossrec_app.users.history import read_user
 
 Arguments = ParamSpec("Arguments")
+Given = TypeVar("Given")
 Result = TypeVar("Result")
-
 
 _LONGEST_QUEUE_SECONDS = 5
 
@@ -28,10 +32,32 @@ class Backend:
         # only take turns.
         self._scorers = ThreadPoolExecutor(3, "scorer")
         self._readers, self._writers = ThreadPoolExecutor(4, "reader"), ThreadPoolExecutor(6, "writer")
+        # Users with long histories take turns on one thread, so that a bot cannot slow everyone else.
+        self._long_histories, self._prober = ThreadPoolExecutor(1, "long-history"), ThreadPoolExecutor(1, "prober")
 
     def score(self, work: Callable[..., Result], *arguments: object) -> asyncio.Future[Result]:
-        """Calls `work(service, *arguments)`, as `read` and `write` do."""
+        """Calls `work(service, *arguments)`, as `read`, `write` and `probe` do."""
         return self._run(self._scorers, work, arguments)
+
+    async def score_user(
+        self, work: Callable[..., Result], user_id: str | None, inline: Sequence[HistoryItem], request: object
+    ) -> Result:
+        """Calls `work(service, live, user, request)`."""
+
+        def attempt(service: Service, may_be_long: bool) -> list[Result]:
+            live = service.live
+            user = read_user(service, live, user_id, inline, may_be_long=may_be_long)
+            return [work(service, live, user, request)] if user else []
+
+        return (await self.score(attempt, False) or await self._run(self._long_histories, attempt, (True,)))[0]
+
+    async def read_user(self, work: Callable[..., Result], user_id: str, *arguments: object) -> Result:
+        """Calls `work(service, user_id, *arguments)`, for work that grows with the user's events."""
+        is_long = await self.query(has_long_history, user_id)
+        return await self._run(self._long_histories if is_long else self._readers, work, (user_id, *arguments))
+
+    def probe(self, work: Callable[[Service], Result]) -> asyncio.Future[Result]:
+        return self._run(self._prober, work, ())
 
     def read(self, work: Callable[..., Result], *arguments: object) -> asyncio.Future[Result]:
         return self._run(self._readers, work, arguments)
@@ -62,15 +88,24 @@ class Backend:
         """Calls a storage function in a transaction. This process sees the change at once."""
 
         def run(service: Service) -> Result:
-            with service.database.write() as connection:
-                result = work(connection, *args, **kwargs)
+            return service.database.commit(work, *args, **kwargs)
+
+        return self._change(run)
+
+    def change(self, work: Callable[[Database, Given], Result], argument: Given) -> asyncio.Future[Result]:
+        """The same for a storage function that makes its own transactions."""
+        return self._change(lambda service: work(service.database, argument))
+
+    def _change(self, work: Callable[[Service], Result]) -> asyncio.Future[Result]:
+        def run(service: Service) -> Result:
+            result = work(service)
             service.follow_data()
             return result
 
         return self.write(run)
 
     def close(self) -> None:
-        for pool in (self._scorers, self._readers, self._writers):
+        for pool in (self._scorers, self._readers, self._writers, self._long_histories, self._prober):
             pool.shutdown()
 
     def _run(

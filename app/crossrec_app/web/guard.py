@@ -1,4 +1,7 @@
-"""Turns away requests that lack a key, are too large or are too many, before their bodies are read."""
+"""Turns away requests that lack a key, or are too large, too slow or too many, before their bodies are parsed."""
+
+import asyncio
+import time
 
 from fastapi import HTTPException, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,6 +15,8 @@ _OPEN_PATHS = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json", "
 _OPEN_FOLDERS = ("/console/", "/docs/")
 _TOO_LARGE = f"a request body can hold at most {limits.BODY_BYTES // 2**20} MiB; send smaller batches"
 _CLOSE = {"Connection": "close"}
+_UPLOAD_PAUSE_SECONDS = 15
+_SLOWEST_UPLOAD = 32_768  # bytes a second, on average, after one such pause
 
 
 def is_open(path: str) -> bool:
@@ -53,12 +58,17 @@ class Guard:
 
 
 def _limited(receive: Receive) -> Receive:
-    """A chunked body declares no length, so it is counted as it comes."""
-    received = 0
+    """Counts a body as it comes, since a chunked one declares no length. One that stalls must give up its place."""
+    received, began = 0, time.monotonic()
 
     async def counting() -> Message:
         nonlocal received
-        message = await receive()
+        left = began + _UPLOAD_PAUSE_SECONDS + received / _SLOWEST_UPLOAD - time.monotonic()
+        try:
+            async with asyncio.timeout(min(left, _UPLOAD_PAUSE_SECONDS)):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, "the request body stalled, or came too slowly", _CLOSE) from None
         received += len(message.get("body", b""))
         if received > limits.BODY_BYTES:
             raise HTTPException(413, _TOO_LARGE, _CLOSE)

@@ -9,7 +9,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 
+from crossrec.errors import InvalidInputError
 from crossrec.schemas import Input
+from crossrec_app.web.json_shape import require_modest_shape
 from crossrec_app.web.problems import documented
 
 
@@ -29,25 +31,36 @@ class _ModelRoute(APIRoute):
         if model is None:
             return super().get_route_handler()
         lists = {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
-        answer, in_query = TypeAdapter(self.response_model), "GET" in (self.methods or ())
+        answer, in_query = TypeAdapter(self.response_model), self.methods in ({"GET"}, {"DELETE"})
 
         async def handle(request: Request) -> Response:
             try:
                 if in_query:
-                    query = request.query_params
-                    given = model.model_validate(
-                        {key: query.getlist(key) if key in lists else query[key] for key in query}
-                    )
+                    given = model.model_validate(_parameters(request, lists))
                 else:
-                    given = model.model_validate_json(await request.body())
+                    require_modest_shape(body := await request.body())
+                    given = model.model_validate_json(body)
             except ValidationError as error:
-                raise RequestValidationError(
-                    [cause | {"loc": ("body", *cause["loc"])} for cause in error.errors(include_input=False)]
-                ) from None
+                causes = error.errors(include_url=False, include_input=False)
+                raise RequestValidationError([cause | {"loc": ("body", *cause["loc"])} for cause in causes]) from None
             result = await self.endpoint(request, given)
+            if result is None:
+                return Response(status_code=204)
             return Response(answer.dump_json(answer.validate_python(result)), media_type="application/json")
 
         return handle
+
+
+def _parameters(request: Request, lists: set[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in request.query_params.multi_items():
+        if name in lists:
+            found.setdefault(name, []).append(value)
+        elif name in found:
+            raise InvalidInputError("it is given more than once", field=name[:100])
+        else:
+            found[name] = value
+    return found
 
 
 def keyed_router(tag: str) -> APIRouter:
@@ -56,5 +69,5 @@ def keyed_router(tag: str) -> APIRouter:
         tags=[tag],
         route_class=_ModelRoute,
         generate_unique_id_function=lambda route: route.name,
-        responses=documented(400, 401, 403, 404, 409, 413, 422, 503),
+        responses=documented(400, 401, 403, 404, 408, 409, 413, 422, 503),
     )

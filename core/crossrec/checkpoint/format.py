@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from crossrec.checkpoint.mapping import map_array
 from crossrec.errors import CheckpointError, InvalidInputError
 from crossrec.scales import RatingScale
 from crossrec.scoring.als import Als
@@ -120,10 +121,11 @@ def read_checkpoint(folder: Path) -> Checkpoint:
         try:
             if _hash_file(folder / name) != manifest["files"][name]:
                 raise ValueError("its hash does not match")
-            # Copy-on-write, because numba would compile each kernel again for read-only arrays.
-            return np.asarray(np.load(folder / name, mmap_mode="c", allow_pickle=False))
-        except (OSError, ValueError) as error:
+            return map_array(folder / name)
+        except (FileNotFoundError, ValueError) as error:
             raise CheckpointError(f"{folder / name} is damaged: {error}") from None
+        except OSError as error:
+            raise CheckpointError(f"{folder / name} cannot be read: {error.strerror}") from None
 
     with ThreadPoolExecutor(4) as pool:
         arrays = dict(zip(manifest["files"], pool.map(load, manifest["files"]), strict=True))

@@ -1,11 +1,14 @@
 """Where checkpoints are kept: a folder, or an S3 bucket with a folder as its cache."""
 
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -19,6 +22,9 @@ from crossrec.checkpoint.format import (
 )
 from crossrec.errors import CheckpointError, InvalidInputError, UnavailableError
 from crossrec.settings import Settings
+
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig
 
 _ABANDONED_AFTER_SECONDS = 86_400
 
@@ -50,6 +56,7 @@ class BucketStore(FolderStore):
     """Credentials, region and endpoint come from the usual `AWS_*` variables."""
 
     _CACHED_VERSIONS = 3
+    _SILENCE_SECONDS = 60
 
     def __init__(self, url: str, cache: Path) -> None:
         try:
@@ -59,7 +66,12 @@ class BucketStore(FolderStore):
         super().__init__(cache)
         self._url = url
         with self._reaching():
-            self._bucket = S3Store.from_url(url, retry_config={"max_retries": 3})
+            endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+            # The usual timeout covers a whole download, however large. Silence is what should end one.
+            options: ClientConfig = {"timeout": "1day", "read_timeout": timedelta(seconds=self._SILENCE_SECONDS)}
+            if (endpoint or os.environ.get("AWS_ENDPOINT", "")).lower().startswith("http://"):
+                options["allow_http"] = True
+            self._bucket = S3Store.from_url(url, client_options=options, retry_config={"max_retries": 3})
 
     def save(self, checkpoint: Checkpoint) -> None:
         super().save(checkpoint)
@@ -67,7 +79,7 @@ class BucketStore(FolderStore):
         with self._reaching():
             # The manifest goes last: until it is there, the version does not exist.
             for name in (*read_manifest(folder)["files"], MANIFEST):
-                self._bucket.put(f"{folder.name}/{name}", folder / name)
+                self._bucket.put(f"{folder.name}/{name}", folder / name, max_concurrency=2)
 
     def load(self, version: str) -> Checkpoint:
         with self._reaching():

@@ -125,6 +125,17 @@ class Calls:
         """Needs the admin key."""
         yield from self._send("DELETE", "/v1/admin/users", None, {"user_id": user_id})
 
+    def delete_events(self, selection: Mapping[str, Any]) -> Call[None]:
+        """Deletes the events that match every field; see `schemas.EventSelection`. Needs the admin key."""
+        # A None would drop out of the query, and so widen the deletion.
+        if missing := [name for name, value in selection.items() if value is None]:
+            raise ValueError(f"{missing[0]} is None; leave it out to match any")
+        yield from self._send("DELETE", "/v1/admin/events", None, selection)
+
+    def delete_domain(self, domain: str) -> Call[None]:
+        """With its events, its catalog and its scale. Needs the admin key."""
+        yield from self._send("DELETE", "/v1/admin/domains", None, {"domain": domain})
+
     def retrain(self) -> Call[str]:
         """Queues a training job and returns its id. Needs the admin key."""
         return str((yield from self._send("POST", "/v1/admin/retrain", None, {})).json()["job_id"])

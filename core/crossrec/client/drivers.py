@@ -87,6 +87,8 @@ class Client:
     domains = _blocking(Calls.domains)
     merge_users = _blocking(Calls.merge_users)
     erase_user = _blocking(Calls.erase_user)
+    delete_events = _blocking(Calls.delete_events)
+    delete_domain = _blocking(Calls.delete_domain)
     retrain = _blocking(Calls.retrain)
     job = _blocking(Calls.job)
 
@@ -124,6 +126,8 @@ class AsyncClient:
     domains = _awaitable(Calls.domains)
     merge_users = _awaitable(Calls.merge_users)
     erase_user = _awaitable(Calls.erase_user)
+    delete_events = _awaitable(Calls.delete_events)
+    delete_domain = _awaitable(Calls.delete_domain)
     retrain = _awaitable(Calls.retrain)
     job = _awaitable(Calls.job)
 

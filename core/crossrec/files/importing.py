@@ -6,14 +6,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from sqlalchemy import Connection
+
 from crossrec import clock
-from crossrec.errors import UnavailableError
+from crossrec.errors import ConflictError, UnavailableError
 from crossrec.files.sources import name_of
 from crossrec.files.staging import Staging
 from crossrec.storage import domains, imports
 from crossrec.storage.database import Database
-from crossrec.storage.events import EVENT_ID, EventIdConflictError, Stored, add_events
+from crossrec.storage.events import EventIdConflictError, Stored, add_events
 from crossrec.storage.items import put_items
+from crossrec.storage.rows import EVENT_ID
 from crossrec.threads import in_parallel
 
 _BATCH = 25_000
@@ -21,25 +24,30 @@ Advance = Callable[[int], object]  # is told how many more rows are done
 
 
 @contextmanager
-def recorded_import(database: Database, kind: str, staging: Staging, scales: domains.Scales) -> Iterator[int]:
+def recorded_import(
+    database: Database, kind: str, staging: Staging, scales: domains.Scales, *, inferred: bool = False
+) -> Iterator[int]:
     """Gives the import's id. If the block fails, what it stored is taken back."""
-    with database.write() as connection:
-        import_id = imports.begin_import(connection, kind, ", ".join(map(name_of, staging.paths)), scales)
+    source = ", ".join(map(name_of, staging.paths))
+    import_id = database.commit(imports.begin_import, kind, source, scales, inferred=inferred)
     try:
         yield import_id
     except BaseException:
-        with suppress(UnavailableError):  # it then stays listed as unfinished
+        # With the database away, it stays listed as unfinished. A conflict means that it has been undone already.
+        with suppress(UnavailableError, ConflictError):
             imports.undo_import(database, import_id)
         raise
-    with database.write() as connection:
-        imports.finish_import(connection, import_id)
+    database.commit(imports.finish_import, import_id)
 
 
 def store_events(database: Database, staging: Staging, import_id: int, advance: Advance, *, skip_bad: bool) -> Stored:
+    def add(connection: Connection, rows: list[tuple[Any, ...]]) -> Stored:
+        imports.require_running(connection, import_id)
+        return add_events(connection, rows)
+
     def store(rows: list[tuple[Any, ...]]) -> Stored:
         try:
-            with database.write() as connection:
-                return add_events(connection, rows)
+            return database.commit(add, rows)
         except EventIdConflictError as conflict:
             ids = {rows[place][EVENT_ID] for place in conflict.places}
         problem = "a stored event has this event_id with other content"
@@ -62,11 +70,14 @@ def store_events(database: Database, staging: Staging, import_id: int, advance: 
 
 
 def store_items(database: Database, staging: Staging, import_id: int, advance: Advance) -> int:
+    def put(connection: Connection, changes: list[dict[str, Any]]) -> int:
+        imports.require_running(connection, import_id)
+        return put_items(connection, changes, import_id)
+
     stored = 0
     changes = "SELECT item_id, change FROM staged WHERE problem IS NULL ORDER BY item_id, file, record"
     for rows in _unsplit(staging.batches(changes, _BATCH)):
-        with database.write() as connection:
-            stored += put_items(connection, (json.loads(change) for _, change in rows), import_id)
+        stored += database.commit(put, [json.loads(change) for _, change in rows])
         advance(len(rows))
     return stored
 

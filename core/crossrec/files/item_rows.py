@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from crossrec.fields import cause_of
+from crossrec.fields import describe
 from crossrec.files.layouts import ITEMS
 from crossrec.files.sources import ReadOptions
 from crossrec.files.staging import Staging, load_raw, other_domain, plain_name
@@ -48,8 +48,7 @@ def _check(fields: dict[str, Any], given: str | None) -> dict[str, str]:
     try:
         item = Item.model_validate({"domain": given} | fields)
     except ValidationError as error:
-        cause = error.errors()[0]
-        return {"problem": f"{cause['loc'][0]}: {cause_of(cause)}"}
+        return {"problem": describe(error)}
     if given and item.domain != given:
         return {"problem": other_domain(given)}
     return {"domain": item.domain, "item_id": item.item_id, "change": item.model_dump_json(exclude_unset=True)}

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+
+from crossrec.scratch import scratch_folder
 
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -31,13 +32,13 @@ class Workspace:
 @contextmanager
 def open_workspace() -> Iterator[Workspace]:
     with (
-        TemporaryDirectory(prefix="crossrec-") as name,
-        duckdb.connect(config=_CONFIG | {"temp_directory": f"{name}/spill"}) as duck,
+        scratch_folder() as folder,
+        duckdb.connect(config=_CONFIG | {"temp_directory": f"{folder}/spill"}) as duck,
     ):
         # Each thread needs its own share of the memory limit.
         duck.execute("SET threads = least(current_setting('threads'), 4); SET enable_progress_bar = false")
         duck.execute("SET TimeZone = 'UTC'")
-        yield Workspace(duck, Path(name))
+        yield Workspace(duck, folder)
 
 
 def text(value: object) -> str:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, false, func, select, update
 
+from crossrec.storage.database import Lock, lock
 from crossrec.storage.tables import events, installation
 
 LAST_SEQ = select(func.coalesce(func.max(events.c.seq), 0)).scalar_subquery()
@@ -32,3 +33,9 @@ def next_catalog_revision(connection: Connection, *, reset: bool = False) -> int
     revision = installation.c.catalog_revision + 1
     statement = update(installation).values(catalog_revision=revision).returning(installation.c.catalog_revision)
     return int(connection.execute(statement.values(catalog_reset=revision) if reset else statement).scalar_one())
+
+
+def write_nothing(connection: Connection) -> None:
+    """Fails as a write of events would, on a database that is locked or read-only."""
+    lock(connection, Lock.EVENTS, shared=True)
+    connection.execute(update(installation).where(false()).values(removals=0))

@@ -9,18 +9,18 @@ from sqlalchemy import BigInteger, Connection, Integer, Row, bindparam, func, li
 from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.scales import infer_scale, off_scale
 from crossrec.storage import users
-from crossrec.storage.bulk import among, insert_new_rows
-from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.bulk import among, given_rows, insert_new_rows, run_on_rows
+from crossrec.storage.claims import add_claims
+from crossrec.storage.database import Database, beside_other_writers
 from crossrec.storage.domains import ensure_domains
-from crossrec.storage.tables import events
-
-COLUMNS = ("user_id", "domain", "item_id", "type", "rating", "occurred_at", "event_id", "received_at", "import_id")
-# A row is a plain tuple in that order: an import handles millions, and a class would cost more than storing them.
-USER, DOMAIN, ITEM, TYPE, RATING, OCCURRED_AT, EVENT_ID, RECEIVED_AT, IMPORT_ID = range(len(COLUMNS))
-CONTENT = slice(USER, EVENT_ID)
+from crossrec.storage.erasures import without_erased
+from crossrec.storage.rows import COLUMNS, CONTENT, DOMAIN, EVENT_ID, IMPORT_ID, RATING, USER, EventRow
+from crossrec.storage.tables import content_key, events
 
 # An event whose time is unknown takes its place in a history by its arrival.
 EVENT_TIME = func.coalesce(events.c.occurred_at, events.c.received_at)
+
+LONG_HISTORY = 2_000  # events; from here on, reading a history costs far more than scoring it
 
 
 class Stored(NamedTuple):
@@ -37,23 +37,41 @@ class EventIdConflictError(ConflictError):
         self.places = places
 
 
-def add_events(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> Stored:
-    """Stores rows under their users' accounts, but for duplicates and the old events of erased users."""
-    lock(connection, Lock.EVENTS, shared=True)
-    _check_ratings(connection, rows)
-    user_ids = {row[USER] for row in rows}
-    if accounts := users.find_accounts(connection, user_ids):
-        rows = [(accounts[row[USER]], *row[1:]) if row[USER] in accounts else row for row in rows]
-    kept = rows
-    if erased := users.find_erasures(connection, user_ids | set(accounts.values())):
-        kept = [row for row in rows if row[USER] not in erased or _is_later(row, erased[row[USER]])]
-    accepted = insert_new_rows(connection, events, COLUMNS, _last_of_each(kept))
-    if accepted < len(kept):
-        _check_ids(connection, rows)
+def add_events(connection: Connection, rows: Sequence[EventRow]) -> Stored:
+    """Stores the rows of one request or import under their users' accounts, but for duplicates and erased events."""
+    with beside_other_writers(connection):
+        _check_ratings(connection, rows)
+        accounts = users.find_accounts(connection, {row[USER] for row in rows})
+        kept = _under_accounts(without_erased(connection, rows, accounts), accounts)
+        distinct = _last_of_each(kept)
+        accepted = insert_new_rows(connection, events, COLUMNS, distinct)
+        if accepted < len(kept):
+            _check_ids(connection, _under_accounts(rows, accounts))
+        if accepted < len(distinct):
+            _claim_duplicates(connection, distinct)
     return Stored(accepted, len(kept) - accepted, len(rows) - len(kept))
 
 
-def _last_of_each(rows: Sequence[tuple[Any, ...]]) -> Sequence[tuple[Any, ...]]:
+def _under_accounts(rows: Sequence[EventRow], accounts: dict[str, str]) -> Sequence[EventRow]:
+    return [(accounts[row[USER]], *row[1:]) if row[USER] in accounts else row for row in rows] if accounts else rows
+
+
+def _claim_duplicates(connection: Connection, rows: Sequence[EventRow]) -> None:
+    claimant, names = rows[0][IMPORT_ID], COLUMNS[CONTENT]
+    given = given_rows(events, names)
+    of_others = events.c.import_id != (claimant or 0)  # an event from a request has none, and needs no claim
+    alike = (one == other for one, other in zip(content_key(events.c), content_key(given.c), strict=True))
+    twin = select(events.c.seq).where(events.c.user_id == given.c.user_id, *alike, events.c.event_id.is_(None))
+    # A subquery for each row uses the index, where a join might read the whole log.
+    twins = select(twin.where(of_others).correlate(given).scalar_subquery()).select_from(given)
+    found = run_on_rows(connection, twins, events, names, [row[CONTENT] for row in rows if row[EVENT_ID] is None])
+    seqs = [seq for (seq,) in found if seq is not None]
+    if ids := {row[EVENT_ID] for row in rows} - {None}:
+        seqs += connection.scalars(select(events.c.seq).where(among(connection, events.c.event_id, ids), of_others))
+    add_claims(connection, claimant, seqs)
+
+
+def _last_of_each(rows: Sequence[EventRow]) -> Sequence[EventRow]:
     """Of repeats the last one stays, so that the ratings 5, 1, 5 end on 5."""
     identities = [row[EVENT_ID] or row[CONTENT] for row in rows]
     if len(set(identities)) == len(rows):
@@ -62,19 +80,14 @@ def _last_of_each(rows: Sequence[tuple[Any, ...]]) -> Sequence[tuple[Any, ...]]:
     return [rows[place] for place in sorted(last_places.values())]
 
 
-def _is_later(row: tuple[Any, ...], erased_at: int) -> bool:
-    # With no time to go by, a request brings news, and a file may be the old one again.
-    return row[IMPORT_ID] is None if row[OCCURRED_AT] is None else bool(row[OCCURRED_AT] > erased_at)
-
-
-def _check_ratings(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+def _check_ratings(connection: Connection, rows: Sequence[EventRow]) -> None:
     distinct = {(row[DOMAIN], row[RATING]) for row in rows}
     ratings = defaultdict(list)
     for domain, rating in distinct:
         if rating is not None:
             ratings[domain].append(rating)
     inferred = {domain: infer_scale(min(given), max(given)) for domain, given in ratings.items()}
-    scales = ensure_domains(connection, {domain for domain, _ in distinct}, inferred)
+    scales = ensure_domains(connection, {domain for domain, _ in distinct}, inferred, inferred=True)
     wrong = {
         (d, rating): scale for d in ratings if (scale := scales[d]) for rating in ratings[d] if rating not in scale
     }
@@ -83,7 +96,7 @@ def _check_ratings(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> N
             raise InvalidInputError(off_scale(row[RATING], row[DOMAIN], scale), field=f"events.{place}.rating")
 
 
-def _check_ids(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+def _check_ids(connection: Connection, rows: Sequence[EventRow]) -> None:
     if ids := {row[EVENT_ID] for row in rows} - {None}:
         found = select(*events.c[COLUMNS[: EVENT_ID + 1]]).where(among(connection, events.c.event_id, ids))
         stored = {row[EVENT_ID]: row[CONTENT] for row in connection.execute(found)}
@@ -95,15 +108,37 @@ def _check_ids(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
 _OF_USER = events.c.user_id == users.account_of(bindparam("user_id"))
 # The sum keeps the planner off the primary key, which it would walk from end to end for a rare user.
 _SEQ = events.c.seq + literal_column("0", Integer)
-_HISTORY = select(*events.c["domain", "item_id", "type", "rating"], EVENT_TIME, events.c.seq).where(
-    _OF_USER, bindparam("after_seq", type_=BigInteger) < _SEQ
-)
+_HISTORY_COLUMNS = (*events.c["domain", "item_id", "type", "rating"], EVENT_TIME, events.c.seq)
+_HISTORY = select(*_HISTORY_COLUMNS).where(_OF_USER, bindparam("after_seq", type_=BigInteger) < _SEQ)
+_SHORT_HISTORY = select(*_HISTORY_COLUMNS).where(_OF_USER).suffix_with(f"LIMIT {LONG_HISTORY}")
 _SEQ_SUM = select(func.sum(events.c.seq)).where(_OF_USER)
 
 
 def read_history(database: Database, user_id: str, after_seq: int = 0) -> list[tuple[Any, ...]]:
     """(domain, item_id, type, rating, time, seq) of each of a user's events, in no order."""
     return database.fetch(_HISTORY, user_id=user_id, after_seq=after_seq)
+
+
+def read_short_history(database: Database, user_id: str) -> list[tuple[Any, ...]] | None:
+    """The same, or None if the history is long."""
+    rows = database.fetch(_SHORT_HISTORY, user_id=user_id)
+    return rows if len(rows) < LONG_HISTORY else None
+
+
+def has_long_history(connection: Connection, user_id: str) -> bool:
+    beyond = select(events.c.user_id).where(_OF_USER).offset(LONG_HISTORY - 1).limit(1)
+    return connection.scalar(beyond, {"user_id": user_id}) is not None
+
+
+def count_by_domain(connection: Connection, user_id: str) -> dict[str, int]:
+    counts = select(events.c.domain, func.count()).where(_OF_USER).group_by(events.c.domain).order_by(events.c.domain)
+    return dict(connection.execute(counts, {"user_id": user_id}).all())
+
+
+def read_latest(connection: Connection, user_id: str, domain: str, count: int) -> Sequence[Row[*tuple[Any, ...]]]:
+    """(item_id, type, rating, time) of a user's last events in a domain, the latest first."""
+    latest = select(*events.c["item_id", "type", "rating"], EVENT_TIME).where(_OF_USER, events.c.domain == domain)
+    return connection.execute(latest.order_by(EVENT_TIME.desc(), _SEQ.desc()).limit(count), {"user_id": user_id}).all()
 
 
 def sum_seqs(database: Database, user_id: str) -> int:

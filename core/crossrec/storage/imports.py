@@ -1,7 +1,6 @@
 """The record of each import, which lets it be undone."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import astuple
 from typing import Any
 
@@ -10,25 +9,25 @@ from sqlalchemy import Connection, Row, delete, exists, insert, select, update
 from crossrec import clock
 from crossrec.errors import ConflictError, NotFoundError
 from crossrec.scales import RatingScale
-from crossrec.storage.changes import count_removal, next_catalog_revision, read_changes
+from crossrec.storage.bulk import among
+from crossrec.storage.claims import drop_claims, pass_to_claimants
 from crossrec.storage.database import Database, Lock, lock
-from crossrec.storage.domains import Scales, ensure_domains, read_domains, set_scale
-from crossrec.storage.items import FIELDS
-from crossrec.storage.tables import domains, events, imports, items, replaced_items, statistics
+from crossrec.storage.deletions import matching_slices, note_deletion
+from crossrec.storage.domains import Scales, ensure_domains, infer_scale_again, read_domains, set_scale
+from crossrec.storage.items import STORED_FIELDS
+from crossrec.storage.tables import domains, events, imports, items, replaced_items
 
-_UNDO_SLICE = 50_000  # of the log, in one transaction
 
-
-def begin_import(connection: Connection, kind: str, source: str, scales: Scales) -> int:
+def begin_import(connection: Connection, kind: str, source: str, scales: Scales, *, inferred: bool = False) -> int:
     """Adds the import's domains, with these scales where they are not None, and notes what that changed."""
     lock(connection, Lock.EVENTS)
     before = read_domains(connection)
-    ensure_domains(connection, scales, {name: scale for name, scale in scales.items() if scale})
+    ensure_domains(connection, scales, {name: scale for name, scale in scales.items() if scale}, inferred=inferred)
     changes = {}
     for name, scale in scales.items():
-        if scale and before.get(name) not in (None, scale):
+        if scale and before.get(name) and not inferred:
             set_scale(connection, name, scale)
-        if name not in before or (scale and scale != before[name]):
+        if name not in before or (scale and scale != before[name] and not (inferred and before[name])):
             old = before.get(name)
             changes[name] = {
                 "created": name not in before,
@@ -39,8 +38,16 @@ def begin_import(connection: Connection, kind: str, source: str, scales: Scales)
     return int(connection.execute(insert(imports).values(row).returning(imports.c.id)).scalar_one())
 
 
+def require_running(connection: Connection, import_id: int) -> None:
+    """Each of an import's transactions begins with this, so that none is committed once an undo has begun."""
+    lock(connection, Lock.EVENTS, shared=True)
+    if connection.scalar(select(imports.c.status).where(imports.c.id == import_id)) in ("undoing", "undone"):
+        raise ConflictError(f"import {import_id} was undone while it ran")
+
+
 def finish_import(connection: Connection, import_id: int) -> None:
-    connection.execute(update(imports).where(imports.c.id == import_id).values(status="done"))
+    require_running(connection, import_id)
+    _set_status(connection, import_id, "done")
 
 
 def read_imports(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
@@ -50,31 +57,45 @@ def read_imports(connection: Connection) -> Sequence[Row[*tuple[Any, ...]]]:
 
 
 def undo_import(database: Database, import_id: int) -> int:
-    """Returns how many rows were removed or restored. If it is cut short, it can be run again."""
-    with database.read() as connection:
-        record = connection.execute(select(imports).where(imports.c.id == import_id)).first()
-        last_seq = read_changes(connection).last_seq
+    """Stops the import if it is running, and returns how many rows were removed or restored.
+
+    If the undo is cut short, it can be run again.
+    """
+    record = database.commit(_begin_undo, import_id)
+    slices = matching_slices(database, events.c.import_id == import_id) if record.kind == "events" else ()
+    removed = sum(database.commit(_remove_events, import_id, seqs) for seqs in slices)
+    return removed + database.commit(_finish_undo, record)
+
+
+def _begin_undo(connection: Connection, import_id: int) -> Row[*tuple[Any, ...]]:
+    lock(connection, Lock.EVENTS)
+    record = connection.execute(select(imports).where(imports.c.id == import_id)).first()
     if record is None:
         raise NotFoundError(f"there is no import {import_id}; `crossrec import list` shows them")
     if record.status == "undone":
         raise ConflictError(f"import {import_id} was undone already")
-    count = 0
-    for after in range(0, last_seq if record.kind == "events" else 0, _UNDO_SLICE):
-        stored = delete(events).where(
-            events.c.import_id == import_id, events.c.seq.between(after + 1, after + _UNDO_SLICE)
-        )
-        with database.write() as connection:
-            count += connection.execute(stored).rowcount
-    with database.write() as connection:
-        lock(connection, Lock.EVENTS)
-        next_catalog_revision(connection, reset=True)  # API processes then forget the items that have gone
-        if record.kind == "items":
-            count = _restore_items(connection, import_id)
-        _restore_domains(connection, record.domain_changes)
-        connection.execute(update(imports).where(imports.c.id == import_id).values(status="undone"))
-        connection.execute(delete(statistics))
-        count_removal(connection)
-    return count
+    _set_status(connection, import_id, "undoing")
+    return record
+
+
+def _remove_events(connection: Connection, import_id: int, seqs: Sequence[int]) -> int:
+    lock(connection, Lock.EVENTS)
+    pass_to_claimants(connection, import_id, seqs)
+    unclaimed = delete(events).where(among(connection, events.c.seq, seqs), events.c.import_id == import_id)
+    return connection.execute(unclaimed).rowcount
+
+
+def _finish_undo(connection: Connection, record: Row[*tuple[Any, ...]]) -> int:
+    note_deletion(connection)
+    restored = _restore_items(connection, record.id)
+    _restore_domains(connection, record.domain_changes)
+    drop_claims(connection, record.id)
+    _set_status(connection, record.id, "undone")
+    return restored
+
+
+def _set_status(connection: Connection, import_id: int, status: str) -> None:
+    connection.execute(update(imports).where(imports.c.id == import_id).values(status=status))
 
 
 def _restore_items(connection: Connection, import_id: int) -> int:
@@ -84,7 +105,7 @@ def _restore_items(connection: Connection, import_id: int) -> int:
     untouched &= old.import_revision == items.c.revision
     count = connection.execute(delete(items).where(exists().where(untouched, old.available.is_(None)))).rowcount
     # The old revision comes back too, so that an earlier import can be undone next.
-    previous = {name: old[name] for name in (*FIELDS, "revision")}
+    previous = {name: old[name] for name in (*STORED_FIELDS, "revision")}
     count += connection.execute(update(items).where(untouched).values(previous)).rowcount
     connection.execute(delete(replaced_items).where(old.import_id == import_id))
     return count
@@ -97,5 +118,7 @@ def _restore_domains(connection: Connection, changes: dict[str, Any]) -> None:
         if change["created"] and connection.execute(delete(domains).where(domains.c.name == name, ~in_use)).rowcount:
             continue
         if change["new"] and current.get(name) == RatingScale(*change["new"]):
-            with suppress(ConflictError):  # ratings that came later need the scale
+            try:
                 set_scale(connection, name, RatingScale(*change["old"]) if change["old"] else None)
+            except ConflictError:  # ratings that came later need a scale
+                infer_scale_again(connection, name)

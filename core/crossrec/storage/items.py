@@ -2,18 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, insert, literal, select
+from sqlalchemy import Connection, bindparam, case, func, literal, select
 
-from crossrec.storage.bulk import among, as_json_array, in_json, insert_rows
+from crossrec.storage.bulk import among, as_json, as_json_array, in_json, insert_rows
 from crossrec.storage.changes import next_catalog_revision
-from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.database import Database, Lock, lock, upsert
 from crossrec.storage.domains import ensure_domains
 from crossrec.storage.tables import items, replaced_items
+from crossrec.text import fold
 
 FIELDS = ("title", "categories", "available")
+STORED_FIELDS = (*FIELDS, "folded_title")
 
 
 class ItemGroup(NamedTuple):
@@ -24,7 +26,7 @@ class ItemGroup(NamedTuple):
     item_ids: list[str]
 
 
-def put_items(connection: Connection, changes: Iterable[Mapping[str, Any]], import_id: int | None = None) -> int:
+def put_items(connection: Connection, changes: Sequence[Mapping[str, Any]], import_id: int | None = None) -> int:
     """Each change has a domain, an item_id and any of FIELDS; the others keep their value. Counts the items."""
     merged: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
     for change in changes:
@@ -37,8 +39,10 @@ def put_items(connection: Connection, changes: Iterable[Mapping[str, Any]], impo
     by_fields = defaultdict(list)
     for key, change in merged.items():
         if "categories" in change:
-            change["categories"] = json.dumps(list(dict.fromkeys(change["categories"] or ())), ensure_ascii=False)
-        names = tuple(name for name in FIELDS if name in change)
+            change["categories"] = as_json(dict.fromkeys(change["categories"] or ()))
+        if "title" in change:
+            change["folded_title"] = change["title"] and fold(change["title"])
+        names = tuple(name for name in STORED_FIELDS if name in change)
         by_fields[names].append((*key, revision, *[change[name] for name in names]))
     for names, rows in by_fields.items():
         updates = ", ".join(f"{name} = excluded.{name}" for name in ("revision", *names))
@@ -52,18 +56,28 @@ def _keep_for_undo(connection: Connection, keys: Collection[tuple[str, str]], im
         existing = select(literal(import_id), *items.c, literal(revision)).where(
             items.c.domain == domain, among(connection, items.c.item_id, [i for d, i in keys if d == domain])
         )
-        connection.execute(insert(replaced_items).from_select(list(replaced_items.c), existing))
+        names = ["import_id", *items.c.keys(), "import_revision"]
+        connection.execute(upsert(connection, replaced_items).from_select(names, existing).on_conflict_do_nothing())
+    again = "(import_id, domain, item_id) DO UPDATE SET import_revision = excluded.import_revision"
     absent = [(import_id, revision, *key) for key in keys]
-    insert_rows(connection, replaced_items, ("import_id", "import_revision", "domain", "item_id"), absent, "DO NOTHING")
+    insert_rows(connection, replaced_items, ("import_id", "import_revision", "domain", "item_id"), absent, again)
 
 
 def read_items(
     connection: Connection, domain: str, after_id: str, limit: int, *, search: str | None = None
 ) -> list[dict[str, Any]]:
-    """A page of a domain's items in order of id. `search` keeps those whose title holds that text, in any case."""
-    page = select(*items.c["domain", "item_id", *FIELDS]).where(items.c.domain == domain, items.c.item_id > after_id)
+    """A page of a domain's items in order of id, or of those that a search finds, the best matches first."""
+    of_domain = items.c.domain == domain
+    page = select(*items.c["domain", "item_id", *FIELDS]).where(of_domain)
     if search:
-        page = page.where(items.c.title.icontains(search, autoescape=True) | (items.c.item_id == search))
+        text, title = fold(search), items.c.folded_title
+        exact = (title == text) | (items.c.item_id == search)
+        match = case((exact, 0), (title.startswith(text, autoescape=True), 1), else_=2)
+        last_match = connection.scalar(select(match).where(of_domain, items.c.item_id == after_id)) or 0
+        page = page.where(exact | title.contains(text, autoescape=True)).order_by(match)
+        page = page.where((match > last_match) | ((match == last_match) & (items.c.item_id > after_id)))
+    else:
+        page = page.where(items.c.item_id > after_id)
     rows = connection.execute(page.order_by(items.c.item_id).limit(limit)).mappings()
     return [{**row, "categories": json.loads(row["categories"])} for row in rows]
 
@@ -75,7 +89,7 @@ _TITLES = {
 
 
 def read_titles(database: Database, domain: str, item_ids: Sequence[str]) -> dict[str, str | None]:
-    found = database.fetch(_TITLES[database.is_postgres], domain=domain, ids=json.dumps(item_ids))
+    found = database.fetch(_TITLES[database.is_postgres], domain=domain, ids=as_json(item_ids))
     return dict.fromkeys(item_ids) | dict(found)
 
 

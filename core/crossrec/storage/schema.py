@@ -5,11 +5,18 @@ from sqlalchemy import Connection, inspect
 from crossrec.errors import ConflictError
 from crossrec.settings import Settings
 from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.postgres import require_unicode
+from crossrec.text import fold
 from crossrec_migrations import HEAD
 
+_MIGRATION_WAIT_SECONDS = 3_600  # for another process, which may be rebuilding an index of a large log
 
-def open_database(settings: Settings) -> Database:
-    database = Database(settings.resolved_database_url())
+
+def open_database(settings: Settings, *, patient: bool = True) -> Database:
+    database = Database(settings.resolved_database_url(), patient=patient)
+    if database.is_postgres:
+        with database.read() as connection:
+            require_unicode(connection)
     migrate(database)
     return database
 
@@ -23,11 +30,11 @@ def migrate(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.write() as connection:
+    with database.write(_MIGRATION_WAIT_SECONDS) as connection:
         lock(connection, Lock.SCHEMA)
         if (revision := _revision(connection)) > HEAD:
             raise ConflictError(f"the database has schema {revision}, from a later release; upgrade crossrec")
-        config = Config(attributes={"connection": connection})
+        config = Config(attributes={"connection": connection, "fold": fold})
         config.set_main_option("script_location", "crossrec_migrations:.")
         command.upgrade(config, HEAD)
 

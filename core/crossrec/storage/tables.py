@@ -1,16 +1,22 @@
 """The schema. Times are microseconds since 1970 (see `crossrec.clock`)."""
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
     MetaData,
     Table,
     Text,
+    func,
+    literal_column,
+    select,
     text,
 )
 
@@ -37,6 +43,7 @@ domains = Table(
     Column("name", Id, primary_key=True),
     Column("rating_low", Double),
     Column("rating_high", Double),
+    Column("scale_inferred", Boolean, nullable=False, server_default=text("false")),  # from ratings, and not declared
 )
 
 events = Table(
@@ -52,19 +59,6 @@ events = Table(
     Column("item_id", Id, nullable=False),
     Column("type", Id),
     Column("event_id", Id),
-    # Finds a user's history, and makes an event with no id unique by its content and time. The last part is NULL
-    # for an event with an id, and NULLs never collide.
-    Index(
-        "events_by_user",
-        "user_id",
-        "domain",
-        "item_id",
-        text("coalesce(type, '')"),
-        text("coalesce(rating, -1e9)"),
-        text("coalesce(occurred_at, -9000000000000000000)"),
-        text("(CASE WHEN event_id IS NULL THEN 0 END)"),
-        unique=True,
-    ),
     Index(
         "events_by_id",
         "event_id",
@@ -73,6 +67,33 @@ events = Table(
         sqlite_where=text("event_id IS NOT NULL"),
     ),
     sqlite_autoincrement=True,
+)
+
+
+def content_key(columns: Any) -> list[ColumnElement[Any]]:
+    """What tells apart one user's events that have no id. An index finds them only by these very expressions."""
+    absent = {"type": "''", "rating": "-1e9", "occurred_at": "-9000000000000000000"}
+    optional = (func.coalesce(columns[name], literal_column(value)) for name, value in absent.items())
+    return [columns["domain"], columns["item_id"], *optional]
+
+
+# Finds a user's history, and makes an event with no id unique by its content and time. The last part is NULL for an
+# event with an id, and NULLs never collide.
+Index(
+    "events_by_user",
+    events.c.user_id,
+    *content_key(events.c),
+    text("(CASE WHEN event_id IS NULL THEN 0 END)"),
+    unique=True,
+)
+
+# Runs of imported events that were brought again. See `storage.claims`.
+claims = Table(
+    "claims",
+    metadata,
+    Column("import_id", Integer),  # NULL for a request
+    Column("first_seq", BigInteger, nullable=False, index=True),
+    Column("last_seq", BigInteger, nullable=False),
 )
 
 items = Table(
@@ -84,6 +105,7 @@ items = Table(
     Column("categories", Id, nullable=False, server_default="[]"),  # a JSON array, as text so that it can be grouped
     Column("available", Boolean, nullable=False, server_default=text("true")),
     Column("revision", BigInteger, nullable=False, index=True),
+    Column("folded_title", Text),  # for searches
 )
 
 aliases = Table(
@@ -124,6 +146,7 @@ replaced_items = Table(
     Column("available", Boolean),
     Column("revision", BigInteger),
     Column("import_revision", BigInteger, nullable=False),
+    Column("folded_title", Text),
 )
 
 jobs = Table(
@@ -141,6 +164,8 @@ jobs = Table(
     Column("finished_at", BigInteger),
     Column("model_version", Id),
     Column("error", Text),
+    Column("lost_attempts", Integer, nullable=False, server_default="0"),  # those whose worker went silent
+    Column("number", BigInteger, nullable=False, server_default="0"),  # their order, whatever the clocks said
     Index(
         "one_queued_job",
         "status",
@@ -160,6 +185,15 @@ model_versions = Table(
     Column("report", JSON, nullable=False),
     Column("refusal", Text),
     Column("activation", BigInteger),  # a stack: the highest is live, and a rollback pops it
+    Column("number", BigInteger, nullable=False, server_default="0"),  # the order of their registration
+)
+
+# Checkpoints that are being written to the store, so that one whose writer was killed can be cleared away.
+pending_checkpoints = Table(
+    "pending_checkpoints",
+    metadata,
+    Column("version", Id, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
 )
 
 # Summaries that are slow to compute, shared between processes. Any row can be deleted at any time.
@@ -170,3 +204,7 @@ statistics = Table(
     Column("fresh_until", BigInteger, nullable=False),
     Column("value", JSON, nullable=False),
 )
+
+
+def next_number(table: Table) -> ColumnElement[int]:
+    return select(func.coalesce(func.max(table.c.number), 0) + 1).correlate(None).scalar_subquery()

@@ -1,18 +1,14 @@
-"""Merging a guest into an account, and erasing a user."""
+"""Merging a guest into an account."""
 
-import hmac
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
 
-from crossrec import clock
 from crossrec.errors import ConflictError
 from crossrec.storage.bulk import among
-from crossrec.storage.changes import count_removal
-from crossrec.storage.database import Lock, lock, upsert
-from crossrec.storage.tables import aliases, erasures, events, installation
-
-_KEY_IF_ANY_ERASED = select(installation.c.erasure_key).where(exists(erasures.select()))
+from crossrec.storage.claims import add_claims, find_claims
+from crossrec.storage.database import Lock, lock
+from crossrec.storage.tables import aliases, content_key, events
 
 
 def account_of(user_id: ColumnElement[str]) -> ColumnElement[str]:
@@ -26,16 +22,6 @@ def find_accounts(connection: Connection, user_ids: Collection[str]) -> dict[str
     return {row.guest_id: row.user_id for row in connection.execute(merged)}
 
 
-def find_erasures(connection: Connection, user_ids: Collection[str]) -> dict[str, int]:
-    """When those among the users who were erased, were."""
-    key = connection.scalar(_KEY_IF_ANY_ERASED)
-    if key is None:
-        return {}
-    by_digest = {_digest(key, user_id): user_id for user_id in user_ids}
-    found = select(erasures).where(among(connection, erasures.c.digest, by_digest))
-    return {by_digest[row.digest]: row.erased_at for row in connection.execute(found)}
-
-
 def merge_users(connection: Connection, guest_id: str, user_id: str) -> int:
     """Moves a guest's events, and all later ones, to an account. Returns how many moved."""
     lock(connection, Lock.EVENTS)
@@ -45,32 +31,29 @@ def merge_users(connection: Connection, guest_id: str, user_id: str) -> int:
         return 0
     if guest_id in accounts:
         raise ConflictError("this guest was merged into another account", field="guest_id")
-    twin = events.alias()
-    alike = [twin.c[name].is_not_distinct_from(events.c[name]) for name in ("type", "rating", "occurred_at")]
-    has_twin = exists().where(
-        *(twin.c.user_id == account, twin.c.domain == events.c.domain, twin.c.item_id == events.c.item_id),
-        *(twin.c.event_id.is_(None), events.c.event_id.is_(None), *alike),
-    )
-    connection.execute(delete(events).where(events.c.user_id == guest_id, has_twin))
+    if connection.scalar(select(exists().where(aliases.c.user_id == guest_id))):
+        raise ConflictError("this is an account with guests of its own, and not a guest", field="guest_id")
+    _drop_shared_events(connection, guest_id, account)
     moved = connection.execute(update(events).where(events.c.user_id == guest_id).values(user_id=account)).rowcount
-    connection.execute(update(aliases).where(aliases.c.user_id == guest_id).values(user_id=account))
     connection.execute(insert(aliases).values(guest_id=guest_id, user_id=account))
     return moved
 
 
-def erase_user(connection: Connection, user_id: str) -> None:
-    """Removes a user's events and aliases. A keyed hash of each id stays, to keep their old events from returning."""
-    lock(connection, Lock.EVENTS)
-    account = connection.execute(select(account_of(literal(user_id)))).scalar_one()
-    connection.execute(delete(events).where(events.c.user_id == account))
-    guests = connection.scalars(delete(aliases).where(aliases.c.user_id == account).returning(aliases.c.guest_id)).all()
-    key, now = connection.execute(select(installation.c.erasure_key)).scalar_one(), clock.now()
-    connection.execute(
-        upsert(connection, erasures).on_conflict_do_update(index_elements=["digest"], set_={"erased_at": now}),
-        [{"digest": _digest(key, name), "erased_at": now} for name in (account, *guests)],
+def _drop_shared_events(connection: Connection, guest_id: str, account: str) -> None:
+    """Deletes the guest's copy of each event that the account has too. Whoever brought it gets a claim on the other."""
+    theirs = events.alias()
+    alike = (one == other for one, other in zip(content_key(theirs.c), content_key(events.c), strict=True))
+    twin = select(theirs.c.seq).where(theirs.c.user_id == account, theirs.c.event_id.is_(None), *alike)
+    copies = select(events.c.seq, events.c.import_id, twin.scalar_subquery()).where(
+        events.c.user_id == guest_id, events.c.event_id.is_(None)
     )
-    count_removal(connection)
-
-
-def _digest(key: str, user_id: str) -> str:
-    return hmac.digest(key.encode(), user_id.encode(), "sha256").hex()
+    shared = [row for row in connection.execute(copies) if row[2] is not None]
+    if not shared:
+        return
+    twins = {seq: twin_seq for seq, _, twin_seq in shared}
+    claimed = find_claims(connection, sorted(twins))
+    for seq, import_id, _ in shared:
+        claimed.setdefault(import_id, []).append(seq)
+    for claimant, seqs in claimed.items():
+        add_claims(connection, claimant, (twins[seq] for seq in seqs))
+    connection.execute(delete(events).where(among(connection, events.c.seq, twins)))

@@ -5,23 +5,36 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, case, delete, func, select, update
 
+from crossrec import clock
 from crossrec.errors import ConflictError, NotFoundError
 from crossrec.storage.database import Lock, lock, upsert
-from crossrec.storage.tables import installation, model_versions
+from crossrec.storage.tables import installation, model_versions, next_number, pending_checkpoints
 
 VersionRow = Row[*tuple[Any, ...]]
 
+_LONGEST_UPLOAD = clock.DAY
 _version, _activation = model_versions.c.version, model_versions.c.activation
 _STACK = select(_version).where(_activation.is_not(None)).order_by(_activation.desc()).limit(2)
 _LIVE = _STACK.limit(1).correlate(None).scalar_subquery()
 _STATUS = case((_version == _LIVE, "live"), (model_versions.c.refusal.is_not(None), "refused"), else_="inactive")
-_NEWEST_FIRST = select(model_versions, _STATUS.label("status")).order_by(model_versions.c.created_at.desc())
+_NEWEST_FIRST = select(model_versions, _STATUS.label("status")).order_by(model_versions.c.number.desc())
+
+
+def announce_checkpoint(connection: Connection, version: str) -> None:
+    """Comes before a checkpoint is written, so that it is cleared away if it is never registered."""
+    pending = upsert(connection, pending_checkpoints).values(version=version, created_at=clock.now())
+    connection.execute(pending.on_conflict_do_nothing())
 
 
 def register_version(connection: Connection, provenance: Mapping[str, Any], refusal: str | None = None) -> None:
-    connection.execute(
-        upsert(connection, model_versions).values(**provenance, refusal=refusal).on_conflict_do_nothing()
-    )
+    lock(connection, Lock.RELEASES)
+    row = {**provenance, "refusal": refusal, "number": next_number(model_versions)}
+    connection.execute(upsert(connection, model_versions).values(row).on_conflict_do_nothing())
+    connection.execute(delete(pending_checkpoints).where(pending_checkpoints.c.version == provenance["version"]))
+
+
+def is_registered(connection: Connection, version: str) -> bool:
+    return connection.scalar(select(_version).where(_version == version)) is not None
 
 
 def read_versions(connection: Connection) -> Sequence[VersionRow]:
@@ -66,6 +79,13 @@ def roll_back_to(connection: Connection, previous: str) -> None:
 def prune_versions(connection: Connection, keep: int) -> list[str]:
     """Forgets all but the newest `keep` versions, the live one and the one before it. Returns those it forgot."""
     lock(connection, Lock.RELEASES)
-    newest = connection.scalars(select(_version).order_by(model_versions.c.created_at.desc()).limit(keep))
+    newest = connection.scalars(select(_version).order_by(model_versions.c.number.desc()).limit(keep))
     old = delete(model_versions).where(_version.not_in([*newest, *live_and_previous(connection)]))
     return list(connection.scalars(old.returning(_version)))
+
+
+def forget_abandoned_checkpoints(connection: Connection) -> list[str]:
+    """Returns the versions that were announced long ago and never registered."""
+    old = delete(pending_checkpoints).where(pending_checkpoints.c.created_at < clock.now() - _LONGEST_UPLOAD)
+    abandoned = connection.scalars(old.returning(pending_checkpoints.c.version)).all()
+    return [version for version in abandoned if not is_registered(connection, version)]

@@ -93,6 +93,9 @@ class EtlTrainer:
         except torch.OutOfMemoryError:
             if self._team.size > 1 or self._users < 2 * self.batches * _SMALLEST_BATCH:
                 raise
+            # Adam builds a weight's state piece by piece, and would take a part of it for the whole.
+            for weight in [weight for weight, state in self._optimizer.state.items() if "exp_avg_sq" not in state]:
+                del self._optimizer.state[weight]
             return False
         return True
 

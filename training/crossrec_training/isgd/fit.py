@@ -12,6 +12,7 @@ from torch import Tensor
 from crossrec.arrays import Floats, Ints
 from crossrec.scoring.histories import Histories
 from crossrec.scoring.ratings import RatingModel, evidence
+from crossrec_training.devices import Devices
 from crossrec_training.isgd.audiences import audience_vectors
 from crossrec_training.isgd.prior import ClusterPrior, ImplicitPrior, Prior
 from crossrec_training.isgd.settings import IsgdSettings
@@ -35,7 +36,7 @@ class IsgdTrainer:
         only: slice | None = None,
     ) -> None:
         """With `only`, the events of all other items are left out."""
-        team = replace(team, device=usable_device(team.device))
+        team = replace(team, devices=Devices(team.devices.numba, team.devices.numba))
         self._settings, self._starts, self._seed, self._team = settings, starts, seed, team
         if only:
             histories = histories.where((histories.items >= only.start) & (histories.items < only.stop))
@@ -155,16 +156,6 @@ class IsgdTrainer:
         counts = self._team.total(self._patterns[1].lengths.float())
         audiences = audience_vectors(*self._patterns, self._team, self._settings.audience_width, self._seed)
         return counts.cpu().numpy(), audiences.cpu().numpy()
-
-
-def usable_device(device: torch.device) -> torch.device:
-    """The CPU stands in for a GPU that numba cannot reach, as without the `gpu` extra."""
-    if device.type == "cuda":
-        from numba import cuda
-
-        if not cuda.is_available():
-            return torch.device("cpu")
-    return device
 
 
 def _pulls(counts: Ints, team: Team, mean_penalty: float, growth: float) -> tuple[Floats, float]:

@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from crossrec.checkpoint.format import Checkpoint
 from crossrec.errors import CheckpointError, ConflictError, UnavailableError
 from crossrec.files.snapshot import build_dataset, take_snapshot
@@ -40,30 +42,33 @@ def train_and_release(
         scales = take_snapshot(workspace, releases.database)
         dataset = team.share_out(partial(build_dataset, workspace, scales, settings.event_types))
     trained = train(Run(dataset, options, team, _live_checkpoint(releases)), progress.part(0.03, 0.98))
-    provenance = trained.checkpoint.provenance
 
     progress.part(0.98, 1, "exporting")
+    releases.save(trained.checkpoint)
     try:
-        releases.store.save(trained.checkpoint)
-        releases.store.load(provenance.version)
-    except BaseException:
-        releases.store.delete(provenance.version)
+        activated = releases.database.commit(_register, trained, lease)
+    except ConflictError:
+        releases.store.delete(trained.checkpoint.provenance.version)
         raise
-    with releases.database.write() as connection:
-        held = lease is None or jobs.finish_job(connection, lease, model_version=provenance.version)
-        activated = not trained.refusal and not (lease and lease.scheduled and versions.releases_held(connection))
-        if held:
-            versions.register_version(connection, asdict(provenance), trained.refusal)
-            if activated:
-                versions.activate_version(connection, provenance.version)
-    if not held:
-        releases.store.delete(provenance.version)
-        raise ConflictError("the job was cancelled, or went to another worker")
     try:
         releases.prune(settings.keep_versions)
     except UnavailableError as error:
         _log.warning("old versions were not pruned: %s", error)
     return Outcome(trained, activated)
+
+
+def _register(connection: Connection, trained: Trained, lease: jobs.Lease | None) -> bool:
+    """Returns whether the version is live."""
+    provenance = trained.checkpoint.provenance
+    if versions.is_registered(connection, provenance.version):  # by an attempt whose answer was lost
+        return versions.live_and_previous(connection)[:1] == [provenance.version]
+    if lease and not jobs.finish_job(connection, lease, model_version=provenance.version):
+        raise ConflictError("the job was cancelled, or went to another worker")
+    versions.register_version(connection, asdict(provenance), trained.refusal)
+    if trained.refusal or (lease and lease.scheduled and versions.releases_held(connection)):
+        return False
+    versions.activate_version(connection, provenance.version)
+    return True
 
 
 def _live_checkpoint(releases: Releases) -> Checkpoint | None:

@@ -18,4 +18,7 @@ def is_due(connection: Connection, settings: Settings) -> bool:
     arrived = events.count_events_after(connection, last.last_seq if last else 0, count or 1)
     if count and arrived >= count:
         return True
-    return bool(hours and (clock.now() - last.created_at >= hours * clock.DAY / 24 if last else arrived))
+    if not hours or not last:
+        return bool(hours and arrived)
+    # A job that seems to lie ahead was queued under a wrong clock, and may be of any age.
+    return bool(abs(jobs.read_clock(connection) - last.created_at) >= hours * clock.DAY / 24)

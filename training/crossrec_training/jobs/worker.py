@@ -12,6 +12,7 @@ from multiprocessing.process import BaseProcess
 
 from crossrec.errors import CrossrecError, UnavailableError
 from crossrec.logs import log_as_json
+from crossrec.scratch import remove_abandoned_folders
 from crossrec.settings import Settings
 from crossrec.storage import jobs, versions
 from crossrec.storage.database import Database, Lock, lock
@@ -28,20 +29,21 @@ _POLL_SECONDS = 0.5
 _NICENESS = 10  # so that API processes on the same host go first
 
 
-def run_worker(settings: Settings, device: Device = "auto") -> None:
+def run_worker(settings: Settings) -> None:
     """Runs until SIGTERM or SIGINT, or until the process that started it as a child is gone."""
     log_as_json()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     when_orphaned(stop.set)
+    remove_abandoned_folders()
     with open_database(settings) as database:
         _log.info("the worker is waiting for jobs")
         failing = False
         while not stop.is_set():
             try:
                 if lease := _next_job(database, settings):
-                    _supervise(database, settings, lease, device, stop)
+                    _supervise(database, settings, lease, stop)
                 failing = False
             except UnavailableError as error:
                 if not failing:
@@ -61,22 +63,23 @@ def _next_job(database: Database, settings: Settings) -> Lease | None:
         return jobs.claim_job(connection, settings.job_lease_seconds)
 
 
-def _supervise(database: Database, settings: Settings, lease: Lease, device: Device, stop: threading.Event) -> None:
+def _supervise(database: Database, settings: Settings, lease: Lease, stop: threading.Event) -> None:
     about = {"job_id": lease.job_id}
     _log.info("starting attempt %d", lease.attempt, extra=about)
-    child = multiprocessing.get_context("spawn").Process(target=_run_job, args=(settings, lease, device))
+    child = multiprocessing.get_context("spawn").Process(target=_run_job, args=(settings, lease))
     child.start()
     try:
         ended = _heartbeat(database, settings, lease, child, stop)
     finally:
         child.kill()
         child.join()
-    with database.write() as connection:
-        if ended and not stop.is_set():
-            # Has no effect if the child got as far as recording its own outcome.
-            jobs.finish_job(connection, lease, error=_cause_of_death(child.exitcode or 0))
-        else:
-            jobs.renew_lease(connection, lease, 0)
+    # A service manager signals the child too, and it may get there first.
+    if ended and not stop.wait(1 if child.exitcode == -signal.SIGTERM else 0):
+        # Has no effect if the child got as far as recording its own outcome.
+        database.commit(jobs.finish_job, lease, error=_cause_of_death(child.exitcode or 0))
+    else:
+        database.commit(jobs.give_back_job, lease)
+    with database.read() as connection:
         _log.info("the job is now %s", jobs.read_job(connection, lease.job_id).status, extra=about)
 
 
@@ -103,7 +106,7 @@ def _cause_of_death(code: int) -> str:
     return f"the trainer died of {signal.Signals(-code).name}" if code < 0 else f"the trainer exited with code {code}"
 
 
-def _run_job(settings: Settings, lease: Lease, device: Device) -> None:
+def _run_job(settings: Settings, lease: Lease) -> None:
     log_as_json()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the worker decides what Ctrl-C means
     when_orphaned(lambda: os._exit(1))
@@ -112,18 +115,21 @@ def _run_job(settings: Settings, lease: Lease, device: Device) -> None:
     from crossrec.checkpoint.store import open_store
     from crossrec.releases import Releases
     from crossrec_training.jobs.release import train_and_release
-    from crossrec_training.team import Team, choose_device
+    from crossrec_training.team import Team
 
     with open_database(settings) as database:
         try:
-            options, progress = _options_of_live_version(database, device), Progress(_reporter(database, lease))
-            team = Team(choose_device(device))
+            options, progress = (
+                _options_of_live_version(database, settings.device),
+                Progress(_reporter(database, lease)),
+            )
+            team = Team.on(settings.device)
             train_and_release(Releases(database, open_store(settings)), settings, options, team, progress, lease)
         except Exception as error:
             expected = isinstance(error, CrossrecError)
             _log.error("the job failed: %s", error, exc_info=not expected, extra={"job_id": lease.job_id})
-            with database.write() as connection:
-                jobs.finish_job(connection, lease, error=str(error) if expected else f"{type(error).__name__}: {error}")
+            cause = str(error) if expected else f"{type(error).__name__}: {error}"
+            database.commit(jobs.finish_job, lease, error=cause)
 
 
 def _options_of_live_version(database: Database, device: Device) -> Options:

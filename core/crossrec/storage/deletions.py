@@ -1,0 +1,99 @@
+"""Deletes events and domains, a slice at a time so that other writers get their turn. Each can be run again."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import ColumnElement, Connection, and_, delete, literal, select
+
+from crossrec import clock
+from crossrec.errors import UnknownDomainError
+from crossrec.schemas import EventSelection
+from crossrec.storage.bulk import among
+from crossrec.storage.changes import count_removal, next_catalog_revision, read_changes
+from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.domains import infer_scale_again, read_domains
+from crossrec.storage.events import EVENT_TIME
+from crossrec.storage.tables import domains, events, items, replaced_items, statistics
+from crossrec.storage.users import account_of
+
+_SLICE = 50_000  # of the log, in one transaction
+
+
+def delete_events(database: Database, selection: EventSelection) -> int:
+    """Returns how many there were. A scale that was inferred from deleted ratings is inferred again."""
+    if selection.domain:
+        _require_domain(database, selection.domain)
+    chosen, count, rated = _condition(selection), 0, set[str]()
+
+    def delete_slice(connection: Connection, seqs: Sequence[int]) -> int:
+        lock(connection, Lock.EVENTS)
+        statement = delete(events).where(among(connection, events.c.seq, seqs))
+        deleted = connection.execute(statement.returning(events.c.domain, events.c.rating)).all()
+        rated.update(domain for domain, rating in deleted if rating is not None)
+        return len(deleted)
+
+    def finish(connection: Connection) -> None:
+        note_deletion(connection)
+        for domain in sorted(rated):
+            infer_scale_again(connection, domain)
+
+    for seqs in matching_slices(database, chosen, indexed=bool(selection.user_id or selection.event_id)):
+        count += database.commit(delete_slice, seqs)
+    database.commit(finish)
+    return count
+
+
+def delete_domain(database: Database, domain: str) -> int:
+    """Removes a domain with its events, its catalog and its scale. Returns how many events there were."""
+    last_seq = database.commit(settled_seq)
+
+    def finish(connection: Connection) -> int:
+        note_deletion(connection)
+        for table in (items, replaced_items):
+            connection.execute(delete(table).where(table.c.domain == domain))
+        connection.execute(delete(domains).where(domains.c.name == domain))
+        return connection.execute(delete(events).where(events.c.domain == domain, events.c.seq > last_seq)).rowcount
+
+    return delete_events(database, EventSelection(domain=domain)) + database.commit(finish)
+
+
+def settled_seq(connection: Connection) -> int:
+    """The number of the last event, at a moment when no earlier one is still waiting to be committed."""
+    lock(connection, Lock.EVENTS)
+    return read_changes(connection).last_seq
+
+
+def matching_slices(database: Database, chosen: ColumnElement[bool], *, indexed: bool = False) -> Iterator[list[int]]:
+    """The sorted numbers of the events that meet a condition. Unless an index finds them, the log is read in parts."""
+    last_seq = database.commit(settled_seq)
+    parts = [chosen & events.c.seq.between(after + 1, after + _SLICE) for after in range(0, last_seq, _SLICE)]
+    for part in [chosen] if indexed else parts:
+        with database.read() as connection:
+            seqs = sorted(connection.scalars(select(events.c.seq).where(part)))
+        for first in range(0, len(seqs), _SLICE):
+            yield seqs[first : first + _SLICE]
+
+
+def note_deletion(connection: Connection) -> None:
+    """Makes every process forget the items and the counts that have gone."""
+    lock(connection, Lock.EVENTS)
+    next_catalog_revision(connection, reset=True)
+    connection.execute(delete(statistics))
+    count_removal(connection)
+
+
+def _condition(selection: EventSelection) -> ColumnElement[bool]:
+    equal = selection.model_dump(include={"event_id", "domain", "item_id", "type", "rating"}, exclude_none=True)
+    parts = [events.c[name] == value for name, value in equal.items()]
+    if selection.user_id:
+        parts.append(events.c.user_id == account_of(literal(selection.user_id)))
+    if selection.since:
+        parts.append(clock.from_datetime(selection.since) <= EVENT_TIME)
+    if selection.until:
+        parts.append(clock.from_datetime(selection.until) > EVENT_TIME)
+    return and_(*parts)
+
+
+def _require_domain(database: Database, domain: str) -> None:
+    with database.read() as connection:
+        if domain not in (known := read_domains(connection)):
+            raise UnknownDomainError(domain, known)

@@ -1,0 +1,59 @@
+"""Claims on imported events, folded titles, and an order of jobs and versions that no clock can upset."""
+
+from collections.abc import Callable
+
+import sqlalchemy as sa
+from alembic import context, op
+
+revision = "0002"
+down_revision = "0001"
+
+Id = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "claims",
+        sa.Column("import_id", sa.Integer),
+        sa.Column("first_seq", sa.BigInteger, nullable=False, index=True),
+        sa.Column("last_seq", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
+        "pending_checkpoints",
+        sa.Column("version", Id, primary_key=True),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+    )
+    op.add_column("domains", sa.Column("scale_inferred", sa.Boolean, nullable=False, server_default=sa.text("false")))
+    op.add_column("jobs", sa.Column("lost_attempts", sa.Integer, nullable=False, server_default="0"))
+    for table, key in (("jobs", "job_id"), ("model_versions", "version")):
+        _number_by_age(table, key)
+    for table in ("items", "replaced_items"):
+        _fold_titles(table, context.config.attributes["fold"])
+    op.execute("DELETE FROM statistics")
+
+
+def _number_by_age(table: str, key: str) -> None:
+    op.add_column(table, sa.Column("number", sa.BigInteger, nullable=False, server_default="0"))
+    op.execute(
+        f"UPDATE {table} SET number = ranked.number "
+        f"FROM (SELECT {key}, row_number() OVER (ORDER BY created_at, {key}) AS number FROM {table}) AS ranked "
+        f"WHERE ranked.{key} = {table}.{key}"
+    )
+
+
+def _fold_titles(name: str, fold: Callable[[str], str]) -> None:
+    op.add_column(name, sa.Column("folded_title", sa.Text))
+    connection = op.get_bind()
+    table = sa.Table(name, sa.MetaData(), autoload_with=connection)
+    key = list(table.primary_key)
+    change = table.update().where(*(column == sa.bindparam(f"key_{column.name}") for column in key))
+    titled = connection.execute(sa.select(table.c.title, *key).where(table.c.title.is_not(None)))
+    for rows in titled.partitions(10_000):
+        folded = [
+            {
+                "folded_title": fold(title),
+                **{f"key_{column.name}": value for column, value in zip(key, rest, strict=True)},
+            }
+            for title, *rest in rows
+        ]
+        connection.execute(change, folded)
