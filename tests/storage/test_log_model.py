@@ -80,6 +80,13 @@ class Log(RuleBasedStateMachine):
         self.imports[import_id] = "running"
         self.send_unless_an_id_clashes(events, import_id)
 
+    @precondition(lambda self: self.holders)
+    @rule(user=st.none() | USERS, as_import=st.booleans())
+    def send_stored_events_again(self, user, as_import):
+        """Under another user, they become copies that a merge must fold into one."""
+        events = [(user or owner, item, bool(name), time) for owner, item, name, time in self.holders]
+        (self.begin_import if as_import else self.post)(events)
+
     @precondition(lambda self: self.imports)
     @rule(events=EVENTS, choice=PICKS)
     def import_a_batch(self, events, choice):
@@ -131,6 +138,12 @@ class Log(RuleBasedStateMachine):
         deletions.delete_events(self.database, EventSelection(user_id=user, item_id=item))
         self.holders = {key: holders for key, holders in self.holders.items() if key[:2] != (self.account(user), item)}
 
+    def teardown(self):
+        """Shows who holds each event, which no reading of the log can."""
+        while set(self.imports.values()) - {"undone"}:
+            self.stop_or_undo_import(len(self.holders))
+            self.the_log_holds_what_the_model_does()
+
     @invariant()
     def the_log_holds_what_the_model_does(self):
         with self.database.read() as connection:
@@ -139,5 +152,5 @@ class Log(RuleBasedStateMachine):
 
 
 def test_the_log_agrees_with_a_simple_model(database):
-    limits = hypothesis_settings(max_examples=40, stateful_step_count=25)
+    limits = hypothesis_settings(max_examples=120, stateful_step_count=12)
     run_state_machine_as_test(lambda: Log(database), settings=limits)
