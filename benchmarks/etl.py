@@ -7,32 +7,34 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import public_data
-from crossrec.scoring.ranker import Group
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
-from crossrec_training.likes import count_likes
-from crossrec_training.panels import Panel
-from crossrec_training.splits import split_likes
-from crossrec_training.team import ALONE
+from crossrec.models.blend import UserGroup
+from crossrec_training.evaluation.splits import split_log
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import PAPER_RECIPE, EtlSettings
+from crossrec_training.runtime.processes import ONE_PROCESS
+from crossrec_training.tuning.samples import Sample
 
 PATIENCE = 40  # epochs
 
 
 def run(options):
     dataset = public_data.load(options, "sport-phone").dataset
-    split = split_likes(dataset, 0)
-    likes = count_likes(split.train, ALONE, len(dataset.items))
-    panels = [Panel.of(split, segment, likes) for segment in split.held_out if segment.group == Group.WARM]
+    split = split_log(dataset, ONE_PROCESS, 0)
+    samples = [
+        Sample.of(cases, split.training, domain)
+        for (domain, group), cases in split.tuning.items()
+        if group == UserGroup.WARM
+    ]
 
     def ndcg(model):
-        """From the user's own code, as in the paper; against 1,000 rivals."""
-        ranks = [panel.ranks(panel.mixed([panel.scores(model, np.float32([1, 0]))], [1])) for panel in panels]
+        """From the user's own code, as in the paper; against 1,000 negatives."""
+        ranks = [each.ranks(each.total([each.scores(model, np.float32([1, 0]))], [1])) for each in samples]
         return 100 * float(np.mean([np.mean((each < 10) / np.log2(each + 2)) for each in ranks]))
 
     def curve(settings):
         """Set-up counts toward the time, and validation does not."""
         points, seconds, start = [], 0.0, time.perf_counter()
-        trainer = EtlTrainer(split.train, ALONE, dataset.items.starts, settings, 0)
+        trainer = EtlTrainer(split.training.histories.interactions, ONE_PROCESS, split.training.bounds(), settings, 0)
         for epoch in trainer.epochs():
             seconds += time.perf_counter() - start
             points.append({"epoch": epoch, "seconds": seconds, "NDCG@10": ndcg(trainer.export())})

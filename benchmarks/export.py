@@ -9,10 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import generated
 from benchmarks.generated import TARGET
-from crossrec.scoring.ranker import hidden_positions
+from crossrec.engine.engine import Engine
+from crossrec.files.exporting.recommendations import USERS_PER_BATCH, batch_ranker
 from crossrec.threads import in_parallel
-from crossrec_app.catalog.shelf import Shelf
-from crossrec_app.recommendations.export import USERS_PER_BATCH, batch_ranker
 
 USERS = 20_000
 
@@ -21,21 +20,23 @@ def run(options):
     shop = generated.trained_shop(options)
     model, users = (
         shop.checkpoint.model,
-        np.arange(min(USERS, len(shop.dataset.histories)) // USERS_PER_BATCH * USERS_PER_BATCH),
+        np.arange(min(USERS, len(shop.dataset.interactions)) // USERS_PER_BATCH * USERS_PER_BATCH),
     )
     with threadpool_limits(1):
-        batch_ranker(Shelf.of(TARGET, model), shop.dataset, 10)(0)  # loads the compiled code
+        batch_ranker(Engine.of(model), TARGET, shop.dataset, 10)(0)  # loads the compiled code
         start = time.perf_counter()
-        list(in_parallel(batch_ranker(Shelf.of(TARGET, model), shop.dataset, 10), users[::USERS_PER_BATCH].tolist()))
+        list(in_parallel(batch_ranker(Engine.of(model), TARGET, shop.dataset, 10), users[::USERS_PER_BATCH].tolist()))
         ours = time.perf_counter() - start
 
     # The peer is handed our vectors, and its users ready-made.
-    blend, histories = model.rankers[TARGET].blend, shop.dataset.histories.of_users(users)
-    starts, hidden = hidden_positions(histories, blend.target)
-    seen = csr_matrix((np.ones(len(hidden), np.float32), hidden, starts), shape=(len(users), blend.size))
+    blend, histories = model.rankers[TARGET].blend, generated.served_histories(shop, users)
+    had = histories.where(histories.hides & histories.within(blend.target)).interactions
+    seen = csr_matrix(
+        (np.ones(len(had.items), np.float32), had.items - blend.target.start, had.starts), (len(users), blend.size)
+    )
     peer = AlternatingLeastSquares()
     peer.item_factors = blend.vectors(slice(None))
-    peer.user_factors = blend.queries(likes := blend.likes(histories), blend.groups(likes)).vectors
+    peer.user_factors = blend.queries(histories).vectors
     start = time.perf_counter()
     peer.recommend(users, seen, N=10)
     theirs = time.perf_counter() - start
@@ -47,6 +48,6 @@ def run(options):
     rows = [
         {"work": "crossrec, from histories", "users/s": len(users) / ours},
         {"work": f"implicit, from user vectors of width {peer.item_factors.shape[1]}", "users/s": len(users) / theirs},
-        {"work": "the whole command, from Postgres to Parquet", "users/s": len(shop.dataset.histories) / whole},
+        {"work": "the whole command, from Postgres to Parquet", "users/s": len(shop.dataset.interactions) / whole},
     ]
     return rows, {"ratio": theirs / ours}

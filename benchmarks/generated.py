@@ -8,18 +8,20 @@ import duckdb
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from crossrec.checkpoint.format import Checkpoint, Provenance, read_checkpoint, write_checkpoint
-from crossrec.dataset import Dataset
-from crossrec.event_types import DEFAULT_EVENT_TYPES
+from crossrec.checkpoint.contents import Checkpoint, Provenance
+from crossrec.checkpoint.format import read_checkpoint, write_checkpoint
+from crossrec.data.dataset import Dataset
+from crossrec.data.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
-from crossrec.scoring.model import Model
+from crossrec.reports import Report
 from crossrec_app.demo.generator import DOMAINS, THEMES, generate
-from crossrec_training.likes import count_likes
+from crossrec_training.evaluation.splits import split_log
+from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import Options
-from crossrec_training.progress import Progress
-from crossrec_training.ranking import tune_ranking
 from crossrec_training.run import Run
-from crossrec_training.team import ALONE
+from crossrec_training.runtime.processes import ONE_PROCESS
+from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.ranking import tune_ranking
 from tests.support import postgres
 from tests.support.processes import Installation
 from tests.support.shops import train_on, write_generated
@@ -65,19 +67,23 @@ def trained_shop(options):
     events, folder = write_generated(shop, options.scratch / "events.csv"), options.cache / f"model-{size}"
     dataset = read_dataset([events], DEFAULT_EVENT_TYPES)
     if not folder.exists():
-        write_checkpoint(train_on(dataset).checkpoint if size == 50_000 else candidate_only(dataset), folder)
+        write_checkpoint(train_on(dataset).checkpoint if size == 50_000 else ranking_only(dataset), folder)
     return TrainedShop(size, events, folder, dataset, read_checkpoint(folder))
 
 
-def candidate_only(dataset):
-    """The default blend without the refit and the rating model, which would only add to the wait."""
+def ranking_only(dataset):
+    """The default blend without the report and the rating model, which would only add to the wait."""
     with threadpool_limits(1, "blas"):
-        candidate = tune_ranking(Run(dataset, Options(budget=0), ALONE), Progress())
-    likes, rankers = (
-        count_likes(dataset.histories, ALONE, len(dataset.items)),
-        {TARGET: candidate.ranker(candidate.plan, 0)},
-    )
-    return Checkpoint(Provenance("candidate", 0, 0, {}, {}), Model(dataset.items, dataset.scales, likes, rankers, None))
+        run, split = Run(dataset, Options(budget=0), ONE_PROCESS), split_log(dataset, ONE_PROCESS, 0)
+        plan, everything = tune_ranking(run, split, Progress()).plan, TrainingSet.of(dataset, ONE_PROCESS)
+        return Checkpoint(
+            Provenance("ranking", 0, 0, {}, Report()), everything.model(plan.fit(run, everything, Progress()))
+        )
+
+
+def served_histories(shop, users):
+    """Some users' histories in the model's numbering."""
+    return shop.dataset.histories.of_users(users).renumbered(shop.dataset.items.numbers_in(shop.checkpoint.model.items))
 
 
 @contextmanager

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 
 from crossrec.arrays import offsets
-from crossrec.scoring.histories import Histories
-from crossrec_training.devices import Devices
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
-from crossrec_training.isgd.fit import IsgdTrainer
-from crossrec_training.isgd.settings import IsgdSettings
-from crossrec_training.team import ALONE, Team
+from crossrec.data.interactions import Interactions
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import PAPER_RECIPE, EtlSettings
+from crossrec_training.models.isgd.fit import IsgdTrainer
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.runtime.devices import Devices
+from crossrec_training.runtime.processes import ONE_PROCESS, Processes
 
-GPU = Team(Devices(*[torch.device("cuda")] * 2))
+GPU = Processes(Devices(*[torch.device("cuda")] * 2))
 MOVIE_AND_BOOK = (29_476, ((24_091, 591_258), (41_884, 579_131)))  # users, and each domain's items and likes
 RATINGS_PER_USER, RATED_ITEMS = 208, 17_770  # the shape of the Netflix Prize data
 
@@ -36,13 +36,13 @@ def run(options):
     ]
     count = options.size or 100_000_000
     train, test = generated_ratings(count)
-    for team, model in ((ALONE, "svd"), (GPU, "svd"), (GPU, "symmetric")):
-        trainer = IsgdTrainer(train, team, offsets([RATED_ITEMS]), IsgdSettings(model=model), 0)
+    for processes, model in ((ONE_PROCESS, "svd"), (GPU, "svd"), (GPU, "symmetric")):
+        trainer = IsgdTrainer(train, processes, offsets([RATED_ITEMS]), IsgdSettings(model=model), 0)
         seconds = seconds_an_epoch(trainer)
         rows.append(
             {
                 "fit": f"ISGD-MF, {model}",
-                "device": "GPU" if team is GPU else "CPU",
+                "device": "GPU" if processes is GPU else "CPU",
                 "ms an epoch": 1000 * seconds,
                 "million updates/s": count / seconds / 1e6,
                 "RMSE": float(np.sqrt(np.mean((trainer.predict(test.users, test.items) - test.ratings) ** 2))),
@@ -113,4 +113,6 @@ def distinct_pairs(users, items, count):
 def histories(who, what, ratings, users):
     size, starts = len(who), offsets(who.bincount(minlength=users).cpu().numpy())
     ones = np.ones(size, np.float32)
-    return Histories(starts, what.int().cpu().numpy(), ones, ones > 0, ratings.cpu().numpy(), np.zeros(size, np.int64))
+    return Interactions(
+        starts, what.int().cpu().numpy(), ones, ones > 0, ones < 0, ratings.cpu().numpy(), np.zeros(size, np.int64)
+    )

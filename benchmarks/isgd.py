@@ -14,13 +14,9 @@ import pandas as pd
 import surprise
 
 from benchmarks import public_data
-from crossrec.scoring.ranker import Group
-from crossrec_training.evaluation import predict_cases
-from crossrec_training.isgd.fit import IsgdTrainer
-from crossrec_training.isgd.settings import IsgdSettings
-from crossrec_training.rating import case_errors
-from crossrec_training.splits import Cases, split_ratings
-from crossrec_training.team import ALONE
+from crossrec_training.models.isgd.fit import IsgdTrainer
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.runtime.processes import ONE_PROCESS
 
 
 def rmse(errors):
@@ -33,7 +29,7 @@ def run(options):
     order = np.argsort(users, kind="stable")
     order = order[(users[order] >= 0) & (items[order] >= 0)]
     users, items, truth = users[order], items[order], data.test.rating.to_numpy()[order]
-    scale = (truth.min(), truth.max())
+    rows, scale = dataset.interactions, (truth.min(), truth.max())
 
     def surprise_fit(histories, regularization, users, items, truth):
         frame = pd.DataFrame({"user": histories.users, "item": histories.items, "rating": histories.ratings})
@@ -52,26 +48,25 @@ def run(options):
 
     def our_fit(histories, settings):
         start = time.perf_counter()
-        list((trainer := IsgdTrainer(histories, ALONE, dataset.items.starts, settings, 0)).epochs())
+        list((trainer := IsgdTrainer(histories, ONE_PROCESS, dataset.items.starts, settings, 0)).epochs())
         return trainer.export(), time.perf_counter() - start
 
     def on_test(settings):
-        fits = [our_fit(dataset.histories, settings) for _ in range(5)]
-        predictions = predict_cases(fits[0][0], Cases(dataset.histories, users, order), items)
+        fits = [our_fit(dataset.interactions, settings) for _ in range(5)]
+        predictions = fits[0][0].predict(rows, users.searchsorted(np.arange(len(rows) + 1)), items)
         return {
             "RMSE": rmse(predictions.clip(*scale) - truth),
             "seconds": statistics.median(seconds for _, seconds in fits),
         }
 
     target, their_seconds, regularization = min(
-        surprise_fit(dataset.histories, each, users, items, truth) for each in (0.05, 0.08, 0.12)
+        surprise_fit(dataset.interactions, each, users, items, truth) for each in (0.05, 0.08, 0.12)
     )
 
-    split, rows = split_ratings(dataset, 0), dataset.histories
-    cases = {segment: Cases.of(split, held) for segment, held in split.held_out.items() if segment.group == Group.WARM}
-    held = np.concatenate([each.rows for each in cases.values()])
-    bar, *_ = surprise_fit(split.train, regularization, rows.users[held], rows.items[held], rows.ratings[held])
-    our_fit(split.train, IsgdSettings(epochs=1))  # loads the compiled code
+    is_held = np.random.default_rng(0).random(len(rows.items)) < 0.1
+    train, held = rows.where(~is_held), rows.where(is_held)
+    bar, *_ = surprise_fit(train, regularization, held.users, held.items, held.ratings)
+    our_fit(train, IsgdSettings(epochs=1))  # loads the compiled code
     passing = [(np.inf, IsgdSettings())]
     for width, epochs, penalty, rounds in product((16, 32), (4, 6, 9, 14), (0.04, 0.06, 0.12), (1, 2)):
         settings = replace(
@@ -83,9 +78,12 @@ def run(options):
             initial_spread=0.05,
             audience_width=0,
         )
-        model, seconds = our_fit(split.train, settings)
+        model, seconds = our_fit(train, settings)
         # With a margin, since validation and test rows differ by chance.
-        if rmse(np.concatenate([case_errors(model, split, *each) for each in cases.items()])) <= bar * 0.998:
+        if (
+            rmse(model.predict(train, held.starts, held.items.astype(np.int64)).clip(*scale) - held.ratings)
+            <= bar * 0.998
+        ):
             passing.append((seconds, settings))
     quick = min(passing, key=lambda pair: pair[0])[1]
     ours = on_test(quick)

@@ -6,8 +6,8 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from crossrec.dataset import Dataset
-from crossrec.event_types import DEFAULT_EVENT_TYPES
+from crossrec.data.dataset import Dataset
+from crossrec.data.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
 
 

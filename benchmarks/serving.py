@@ -9,27 +9,24 @@ import numpy as np
 from benchmarks import generated
 from benchmarks.generated import TARGET
 from benchmarks.load import peer_service, wrk
-from crossrec.scoring.ranker import hidden_positions
-from crossrec.scoring.scan import Filter
+from crossrec.engine.engine import Engine
 
 WORKERS, SECONDS = 2, 15
 
 
 def recall(shop, users=200):
     """The share of the scan's top 10 that exact scoring of every item puts in its own."""
-    ranker, histories = shop.checkpoint.model.rankers[TARGET], shop.dataset.histories
-    blend, found = ranker.blend, 0
-    for user in np.random.default_rng(0).choice(len(histories), users, replace=False):
+    active = np.unique(shop.dataset.interactions.likes.users)
+    histories = generated.served_histories(shop, np.random.default_rng(0).choice(active, users, replace=False))
+    engine, blend = Engine.of(shop.checkpoint.model), shop.checkpoint.model.rankers[TARGET].blend
+    shares = []
+    for user in range(users):
         history = histories.of_users(np.array([user]))
-        queries, hidden = (
-            blend.queries(likes := blend.likes(history), blend.groups(likes)),
-            hidden_positions(history, blend.target),
-        )
-        positions, _ = ranker.top(queries, Filter(np.zeros(blend.size, np.int32), np.array([True]), *hidden), 10)
-        exact = blend.scores(queries, np.arange(blend.size)[None])[0]
-        exact[hidden[1]] = -np.inf
-        found += (exact[positions[0]] >= np.partition(exact, -10)[-10]).sum()
-    return float(found / (10 * users))
+        if (listed := engine.recommend(TARGET, history)).strategies != ["popular"]:
+            exact = blend.scores(blend.queries(history), np.arange(blend.size)[None])[0]
+            exact[history.items[history.hides & history.within(blend.target)] - blend.target.start] = -np.inf
+            shares.append(np.mean(exact[listed.positions[0]] >= np.partition(exact, -10)[-10]))
+    return float(np.mean(shares))
 
 
 def memory_mb(pid):
@@ -48,8 +45,8 @@ def run(options):
     with generated.installed(shop, options) as installation:
 
         def measure(http):
-            wrk(http, options.scratch, TARGET, len(shop.dataset.histories), 5, seed=1)
-            return wrk(http, options.scratch, TARGET, len(shop.dataset.histories), SECONDS)
+            wrk(http, options.scratch, TARGET, len(shop.dataset.interactions), 5, seed=1)
+            return wrk(http, options.scratch, TARGET, len(shop.dataset.interactions), SECONDS)
 
         with installation.serving("--workers", WORKERS, "--no-worker") as http:
             ours |= measure(http) | {"memory MB": memory_mb(http.process.pid)}

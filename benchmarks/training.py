@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import public_data
 from crossrec.checkpoint.format import read_checkpoint
-from crossrec_training.likes import Likes
-from crossrec_training.team import ALONE
+from crossrec_training.models.likes import Likes
+from crossrec_training.runtime.processes import ONE_PROCESS
 from tests.support.processes import Installation
 
 GRID = ((50, 10), (100, 5), (150, 30), (300, 20), (300, 60), (1000, 100))  # regularization, alpha
@@ -22,12 +22,12 @@ def sampled_ndcg(data, score):
     for name, rows in data.test.groupby("domain"):
         span, gains = index.span(index.domain_numbers[name]), []
         for user, item in zip(*data.numbers(rows), strict=True):
-            seen = data.dataset.histories.of_users(np.array([user])).items
+            seen = data.dataset.interactions.of_users(np.array([user])).items
             drawn = span.start + rng.choice(
                 span.stop - span.start, min(NEGATIVES + 1 + len(seen), span.stop - span.start), replace=False
             )
-            rivals = drawn[~np.isin(drawn, [item, *seen])][:NEGATIVES]
-            scores = score(name, user, np.append(item, rivals) - span.start) if min(user, item) >= 0 else None
+            negatives = drawn[~np.isin(drawn, [item, *seen])][:NEGATIVES]
+            scores = score(name, user, np.append(item, negatives) - span.start) if min(user, item) >= 0 else None
             rank = (
                 NEGATIVES
                 if scores is None
@@ -49,8 +49,7 @@ def run(options):
 
         def ours(domain, user, positions, model=model):
             blend = model.rankers[domain].blend
-            likes = blend.likes(data.dataset.histories.of_users(np.array([user])))
-            return blend.scores(blend.queries(likes, blend.groups(likes)), positions[None])[0]
+            return blend.scores(blend.queries(data.dataset.histories.of_users(np.array([user]))), positions[None])[0]
 
         rows.append({"run": name, "seconds": seconds, "NDCG@10": sampled_ndcg(data, ours)})
 
@@ -61,7 +60,7 @@ def run(options):
                 time.perf_counter(),
                 AlternatingLeastSquares(256, regularization, alpha, iterations=12, random_state=0),
             )
-            als.fit(Likes.of(data.dataset.histories, ALONE, index.starts).matrix, show_progress=False)
+            als.fit(Likes.of(data.dataset.interactions, ONE_PROCESS, index.starts).matrix, show_progress=False)
             seconds += time.perf_counter() - start
 
         def theirs(domain, user, positions, als=als):

@@ -4,6 +4,7 @@ import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlencode
@@ -22,12 +23,13 @@ from crossrec_app.console import routes as console
 from crossrec_app.events import routes as events
 from crossrec_app.health import routes as health
 from crossrec_app.health.metrics import Metrics
+from crossrec_app.health.writes import try_writing
 from crossrec_app.keys import resolve_keys
 from crossrec_app.predictions import routes as predictions
 from crossrec_app.recommendations import routes as recommendations
-from crossrec_app.recommendations.rankings import warm_up
 from crossrec_app.releases import routes as releases
 from crossrec_app.service import Service
+from crossrec_app.state.polling import keep_polling
 from crossrec_app.stats import routes as stats
 from crossrec_app.stats.figures import count_ahead
 from crossrec_app.users import routes as users
@@ -44,13 +46,12 @@ def create_app(settings: Settings) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Any]]:
         # A request's matrix products are tiny, and BLAS threads would only spin on cores that others need.
         with open_database(settings, patient=False) as database, threadpool_limits(1):
-            service = Service(settings, database, open_store(settings), warm_up)
-            service.follow_data()
-            service.follow_model()
+            service = Service(settings, database, open_store(settings))
             stop, backend = threading.Event(), Backend(service)
-            service.keep_following(stop)
+            following = (service.follow_catalog, service.follower.follow_log, service.versions.follow)
+            keep_polling(stop, *following, partial(try_writing, database))
             state = {"backend": backend, "metrics": metrics}
-            for domain in list(service.live.model.rankers)[:1]:
+            for domain in list(service.live.engine.model.rankers)[:1]:
                 await _rehearse(app, state, keys.api[0], domain)
             count_ahead(service)
             try:

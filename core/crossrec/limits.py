@@ -19,3 +19,4 @@ PAGE = 1_000
 ROW_BYTES = 2 * 2**20  # in a file
 
 RATING = 1e6  # in absolute value
+AMOUNT = 1e12  # a quantity or a price

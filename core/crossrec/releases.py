@@ -1,11 +1,13 @@
 """Changes which model version is live, keeping the register and the model store in step."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from crossrec.checkpoint.format import Checkpoint, is_finite, read_checkpoint
+from crossrec.checkpoint.contents import Checkpoint, is_finite
+from crossrec.checkpoint.format import read_checkpoint
 from crossrec.checkpoint.store import FolderStore
 from crossrec.errors import CheckpointError, ConflictError
+from crossrec.reports import as_json
 from crossrec.storage import domains, versions
 from crossrec.storage.database import Database
 
@@ -26,7 +28,7 @@ class Releases:
             self.save(checkpoint)
         with self.database.write() as connection:
             domains.ensure_domains(connection, model.items.domains, model.scales)
-            versions.register_version(connection, asdict(checkpoint.provenance))
+            versions.register_version(connection, as_json(checkpoint.provenance))
         return version
 
     def save(self, checkpoint: Checkpoint) -> None:

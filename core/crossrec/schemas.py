@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from crossrec import limits
-from crossrec.fields import Categories, Id, Name, Rating, Time, Title
+from crossrec.fields import Amount, Categories, Id, Name, Rating, Time, Title
 
 Strategy = Literal["personalized", "cross_domain", "similar", "popular"]
 Basis = Literal["personalized", "cross_domain", "item_average", "domain_average"]
@@ -34,6 +34,9 @@ class Event(ItemKey):
     rating: Rating | None = None
     timestamp: Time | None = Field(None, description="ISO 8601, or seconds or milliseconds since 1970.")
     event_id: Id | None = Field(None, description="With an id, an event can be sent again safely.")
+    order_id: Id | None = Field(None, description="The same for all the lines of one order.")
+    quantity: Amount | None = Field(None, description="How many were bought or, for a `return`, sent back.")
+    price: Amount | None = Field(None, description="Of one unit.")
 
 
 class EventBatch(Input):
@@ -56,6 +59,9 @@ class StoredEvent(BaseModel):
     rating: float | None
     timestamp: datetime | None
     event_id: str | None
+    order_id: str | None
+    quantity: float | None
+    price: float | None
     received_at: datetime
 
 

@@ -13,8 +13,8 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
+from crossrec.data.event_types import DEFAULT_EVENT_TYPES, EventType
 from crossrec.errors import InvalidInputError
-from crossrec.event_types import DEFAULT_EVENT_TYPES, EventType
 
 
 def _split_keys(value: object) -> object:

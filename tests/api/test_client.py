@@ -38,7 +38,7 @@ def test_the_client_covers_a_shops_day(client):
 
 def test_pages_run_through_the_catalog_with_no_repeat(client):
     shown = [item.item_id for page in client.pages("films", "u0", k=25, include_seen=True) for item in page.items]
-    assert len(shown) == len(set(shown)) == 90
+    assert len(shown) == len(set(shown)) == 90 - 3  # the user has rated three badly
 
 
 def test_a_large_batch_is_split_and_a_lost_answer_stores_nothing_twice(client, monkeypatch):

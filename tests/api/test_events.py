@@ -104,7 +104,7 @@ def test_a_scale_can_be_widened_but_not_cut_through_stored_ratings(api):
 def test_an_unknown_type_is_stored_and_named_but_has_no_weight(api):
     assert api.send(event("u", "books", "a", type="sniff"), event("v", "books", "b"))["unknown_types"] == ["sniff"]
     assert api.ok("GET", "/v1/admin/stats")["unknown_types"] == {"sniff": 1}
-    assert [(item["item_id"], item["score"]) for item in api.recommend("books", "u")["items"]] == [("b", 1), ("a", 0)]
+    assert [(item["item_id"], item["score"]) for item in api.recommend("books", "u")["items"]] == [("b", 1)]
 
 
 def test_events_are_paged_in_order_of_arrival(api):
@@ -123,3 +123,16 @@ def test_stats_count_each_domain_and_the_users_that_they_share(api):
     books, films = api.ok("GET", "/v1/admin/stats")["domains"]
     assert (books["ratings"], books["days"]) == ({"4.0": 1}, {"2024-03-01": 1})
     assert (films["events"], films["users"], films["items"], films["shared_users"]) == (2, 2, 2, {"books": 1})
+
+
+def test_order_details_are_kept_tell_events_apart_and_complete_an_event_that_lacked_them(api):
+    line = event("ann", "books", "b1", type="purchase", timestamp=1_700_000_000)
+    api.send(line, line | {"event_id": "e1"})
+    details = [{"order_id": "7", "quantity": 2, "price": 9.5}, {"order_id": 8}, {"order_id": "7", "event_id": "e1"}]
+    assert [api.send(*(line | each for each in details))["accepted"] for _ in range(2)] == [1, 0]
+    stored = [(each["order_id"], each["quantity"], each["price"]) for each in api.events("ann")]
+    assert sorted(stored, key=str) == [("7", 2, 9.5), ("7", None, None), ("8", None, None)]
+    assert "event_id" in api.refused(
+        409, "POST", "/v1/events", {"events": [line | {"event_id": "e1", "order_id": "9"}]}
+    )
+    assert "quantity" in api.refused(422, "POST", "/v1/events", {"events": [line | {"quantity": -1}]})

@@ -13,7 +13,7 @@ from crossrec.errors import InvalidInputError
 from crossrec.settings import Settings, load_settings
 from crossrec.storage.database import Lock, lock
 from crossrec_app.keys import resolve_keys
-from crossrec_app.web import guard
+from crossrec_app.web import inputs
 from crossrec_app.web.json_shape import require_modest_shape
 from tests.support.api import running_api
 from tests.support.processes import ADMIN_KEY, API_KEY, wait_for
@@ -69,9 +69,10 @@ def test_the_settings_file_extends_the_event_types_and_refuses_unknown_keys(tmp_
     [
         (lambda: b" " * (limits.BODY_BYTES + 1), 413, "16 MiB"),
         (lambda: iter([b" " * 2**20] * 17), 413, "16 MiB"),
-        (lambda: b"[" * 100_000, 400, "recursion limit"),
+        (lambda: b"[" * 100_000, 400, "more than 200 deep"),
         (lambda: b'{"events": [', 400, "not valid JSON"),
-        (lambda: b'{"events": ["\\ud800"]}', 400, "not valid JSON"),
+        (lambda: json.dumps({"events": [event("\ud800", "d", "i")]}), 422, "user_id: Input should be a valid string"),
+        (lambda: b'{"events": ["\xe9"]}', 400, "not valid JSON: 'utf-8'"),
         (lambda: json.dumps({"events": [event("u", "d", "i")] * (limits.BATCH + 1)}), 422, "at most 10000"),
         (
             lambda: json.dumps({"events": [event("u", f"d{n}", "i") for n in range(limits.DOMAINS + 1)]}),
@@ -81,7 +82,7 @@ def test_the_settings_file_extends_the_event_types_and_refuses_unknown_keys(tmp_
         (lambda: json.dumps({"events": [dict.fromkeys(map(str, range(200_000)), 0)]}), 422, "1,000 fields"),
         (lambda: b'{"events": [{"type": [' + b"[]," * 300_000 + b"[]]}]}", 422, "200,000 of them lists"),
     ],
-    ids=["long", "chunked", "deep", "cut short", "half a character", "batch", "domains", "fields", "lists"],
+    ids=["long", "chunked", "deep", "cut short", "half a character", "latin-1", "batch", "domains", "fields", "lists"],
 )
 def test_input_past_a_limit_is_refused_with_the_cause(api, content, status, cause):
     response = api.http.post("/v1/events", content=content(), headers=JSON)
@@ -110,7 +111,7 @@ def test_punctuation_inside_a_string_is_not_taken_for_the_bodys_shape(text):
 
 @pytest.mark.parametrize("drip", [b"", b" "], ids=["silent", "dripping"])
 def test_an_upload_that_stalls_gives_up_its_place(settings, monkeypatch, drip):
-    monkeypatch.setattr(guard, "_UPLOAD_PAUSE_SECONDS", 0.5)
+    monkeypatch.setattr(inputs, "_UPLOAD_PAUSE_SECONDS", 0.5)
     head = f"POST /v1/events HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {API_KEY}\r\nContent-Length: 999\r\n\r\n{{"
     with (
         running_api(settings.model_copy(update={"max_concurrent_requests": 1})) as api,

@@ -1,8 +1,10 @@
 import pytest
 
+from crossrec.storage.events import add_events
+from crossrec.storage.rows import EventRow
 from tests.support.api import ids, running_api
 from tests.support.processes import wait_for
-from tests.support.shops import catalog, event, taste_of
+from tests.support.shops import TASTES, catalog, event, taste_of
 
 FILMS = [item["item_id"] for item in catalog(["films"])]
 
@@ -60,14 +62,26 @@ def test_a_domain_that_appears_after_training_is_served_by_popularity(shop):
     assert (ranking["strategy"], ids(ranking)) == ("popular", ["go"])
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 @pytest.mark.parametrize(
-    ("details", "hidden"), [({}, True), ({"type": "view"}, False), ({"type": "dislike"}, True), ({"rating": 1}, True)]
+    ("events", "shown", "shown_with_seen"),
+    [
+        ([{}], False, True),
+        ([{"type": "view"}], True, True),
+        ([{"type": "dislike"}], False, False),
+        ([{"rating": 1}], False, False),
+        ([{"type": "dislike"}, {"type": "view"}], False, False),
+        ([{"type": "dislike"}, {"type": "purchase"}], False, True),
+        ([{"type": "purchase", "quantity": 6}, {"type": "return", "quantity": 1}], False, True),
+    ],
 )
-def test_the_bestseller_leaves_the_list_of_a_user_who_has_dealt_with_it(any_shop, details, hidden):
+def test_what_a_user_has_stays_out_unless_asked_for_and_what_they_rejected_always_does(
+    any_shop, events, shown, shown_with_seen
+):
     best = ids(any_shop.recommend("films", "new"))[0]
-    any_shop.send(event("new", "films", best, **details))
-    assert (best not in ids(any_shop.recommend("films", "new", k=1000))) == hidden
-    assert best in ids(any_shop.recommend("films", "new", k=1000, include_seen=True))
+    any_shop.send(*(event("new", "films", best, **details) for details in events))
+    lists = [any_shop.recommend("films", "new", k=1000, include_seen=each) for each in (False, True)]
+    assert [best in ids(each) for each in lists] == [shown, shown_with_seen]
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -179,13 +193,28 @@ def test_an_item_is_not_similar_to_itself_and_an_unknown_one_is_not_found(shop):
 
 
 def test_a_reason_is_how_far_the_score_falls_without_that_item(shop):
-    history = books("red-1", "red-2", "blue-7")
-    item = shop.recommend("films", history=history, explain=True, categories=["red"])["items"][0]
-    reason = item["because"][0]
-    assert (reason["domain"], taste_of(reason["item_id"]), reason["title"][:9]) == ("books", "red", "books red")
-    rest = [entry for entry in history if entry["item_id"] != reason["item_id"]]
-    without = shop.ok("POST", "/v1/rerank", {"domain": "films", "history": rest, "item_ids": [item["item_id"]]})
-    assert item["score"] - without["items"][0]["score"] == pytest.approx(reason["contribution"], abs=1e-4)
+    film, view = {"domain": "films", "item_id": "red-3"}, {"domain": "books", "item_id": "red-5", "type": "view"}
+    for history in (
+        books("red-1", "red-2", "blue-7"),
+        books("red-1"),
+        [film],
+        [film, view],
+        [*books("red-1", "red-1"), film],
+    ):
+        item = shop.recommend("films", history=history, explain=True, categories=["red"])["items"][0]
+        assert taste_of(item["because"][0]["item_id"]) == "red"
+        for reason in item["because"]:
+            assert reason["title"] == f"{reason['domain']} {reason['item_id'].replace('-', ' ')}"
+            rest = [entry for entry in history if entry["item_id"] != reason["item_id"]]
+            without = shop.ok("POST", "/v1/rerank", {"domain": "films", "history": rest, "item_ids": [item["item_id"]]})
+            assert item["score"] - without["items"][0]["score"] == pytest.approx(reason["contribution"], abs=1e-4)
+
+
+def test_one_view_shapes_a_list_as_much_as_one_purchase(shop):
+    viewed, bought = ([{"domain": "films", "item_id": "blue-3", "type": kind}] for kind in ("view", "purchase"))
+    assert ids(shop.recommend("films", history=viewed, exclude=["blue-3"])) == ids(
+        shop.recommend("films", history=bought)
+    )
 
 
 def test_reasons_are_found_in_a_long_history_too(shop):
@@ -253,16 +282,43 @@ def test_a_search_folds_case_and_accents_and_gives_the_best_matches_first(api):
         assert ids(api.ok("GET", "/v1/items", domain="books", search=search)) == [item_id]
 
 
-def test_the_first_recent_list_after_a_start_is_the_recent_one(shop, settings, monkeypatch):
+def test_the_first_recent_list_after_a_start_is_the_recent_one(shop, settings):
     shop.send(*(event(f"fan{n}", "films", "fad") for n in range(200)))
-    monkeypatch.setattr("crossrec_app.summaries._PATIENCE_SECONDS", 0)
     with running_api(settings) as other:
         assert ids(other.recommend("films", popularity="recent"))[0] == "fad"
 
 
-def test_on_a_large_log_only_recent_popularity_is_counted_anew(shop, monkeypatch):
-    monkeypatch.setattr("crossrec_app.service._LARGE_LOG", 0)
-    shop.send(*(event(f"fan{n}", "films", "fad") for n in range(200)))
-    shop.service.follow_data()
-    assert "fad" not in ids(shop.recommend("films"))
-    assert wait_for(lambda: ids(shop.recommend("films", popularity="recent"))[0] == "fad", seconds=10)
+def test_a_large_log_is_counted_from_the_model_and_the_recent_events(shop, settings, monkeypatch):
+    shop.send(
+        *(event(f"fan{n}", "films", "fad") for n in range(20)), event("u0", "games", "go", timestamp="2020-01-01")
+    )
+    shop.send(*(event(f"old{n}", "films", "forgotten", timestamp="2020-01-01") for n in range(200)))
+    monkeypatch.setattr("crossrec_app.state.likes.LARGE_LOG", 500)
+    with running_api(settings) as other:
+        assert (taste_of(ids(other.recommend("films"))[0]) in TASTES, ids(other.recommend("games"))) == (True, ["go"])
+        assert ids(other.recommend("films", popularity="recent"))[0] == "fad"
+        shop.send(*(event(f"fan{n}", "films", "hit") for n in range(200)))
+        assert wait_for(lambda: ids(other.recommend("films"))[0] == "hit", seconds=5)
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+def test_an_event_that_commits_after_a_later_one_is_counted(api, database):
+    api.send(event("a", "books", "first"))
+    with database.write() as connection:
+        add_events(connection, [EventRow(user, "books", "slow", event_id=user, received_at=1) for user in "bcd"])
+        api.send(event("e", "books", "quick"))
+        assert ids(api.recommend("books")) == ["first", "quick"]
+    assert wait_for(lambda: ids(api.recommend("books")) == ["slow", "first", "quick"], seconds=5)
+    assert api.recommend("books")["items"][0]["score"] == pytest.approx(3 / 5)
+
+
+def test_ratings_of_0_and_1_are_thumbs_until_a_higher_one_arrives(api):
+    def scale():
+        return api.ok("GET", "/v1/domains")["domains"][0]["scale"]
+
+    api.send(event("a", "books", "up", rating=1), event("b", "books", "up", rating=1), event("a", "books", "plain"))
+    assert (ids(api.recommend("books")), scale()) == (["up", "plain"], {"min": 0, "max": 1})
+    api.send(event("c", "books", "up", rating=0))
+    assert ids(api.recommend("books", "c", include_seen=True)) == ["plain"]
+    api.send(event("c", "books", "plain", rating=5))
+    assert (ids(api.recommend("books")), scale()) == (["plain", "up"], {"min": 0, "max": 5})

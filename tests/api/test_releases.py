@@ -1,9 +1,13 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from crossrec.checkpoint.format import write_checkpoint
-from tests.support.api import running_api
+from crossrec_training.tuning.variants import read_variants
+from tests.support.api import cli, running_api
+from tests.support.shops import checkerboard, train_on, write_events
 
 
 @pytest.fixture
@@ -76,3 +80,26 @@ def test_asking_again_returns_the_queued_job_until_it_is_cancelled(api):
     assert api.ok("POST", "/v1/admin/retrain") != {"job_id": job_id}
     assert [job["status"] for job in api.ok("GET", "/v1/admin/jobs")["jobs"]] == ["queued", "cancelled"]
     api.refused(404, "GET", "/v1/admin/jobs/nope")
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_adding_a_version_says_what_the_gate_would_say(settings, dataset, checkpoint_folder):
+    cli(settings, "import", "events", write_events(Path("events.jsonl"), checkerboard()))
+    cli(settings, "models", "add", checkpoint_folder)
+    crippled = {"ranker": "etl", "pinned": read_variants("width=2,epochs=1,learning_rate=0", None)}
+    for name, options in (("good", {"seed": 1}), ("bad", crippled)):
+        write_checkpoint(train_on(dataset, **options).checkpoint, Path(name))
+    assert "would let this version through" in cli(settings, "models", "add", "good", "--activate")[0]
+    said, warning = cli(settings, "models", "add", "bad", "--activate", "--json")
+    assert (json.loads(said)["live"], "do worse" in json.loads(said)["refusal"], "would refuse" in warning) == (
+        True,
+    ) * 3
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_a_new_version_is_refused_while_the_live_one_cannot_be_read(api, versions):
+    activate(api, "v0")
+    cut_short(api, "v0")
+    api.send(*checkerboard(6))
+    with pytest.raises(SystemExit, match="cannot be compared with the live version v0"):
+        cli(api.settings, "train", "--budget", 0)

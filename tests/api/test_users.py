@@ -116,10 +116,10 @@ def test_a_long_history_that_is_kept_in_memory_follows_every_change(shop):
     ]
     for change in changes:
         before = shop.recommend("films", "u0", k=100)
-        assert "u0" in shop.service.live.long_histories
+        assert "u0" in shop.service.long_histories
         change()
         kept = shop.recommend("films", "u0", k=100)
-        shop.service.live.long_histories.clear()
+        shop.service.long_histories.clear()
         assert before != kept == shop.recommend("films", "u0", k=100)
 
 

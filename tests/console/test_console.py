@@ -14,7 +14,7 @@ from crossrec.storage.schema import open_database
 from crossrec.storage.tables import model_versions
 from tests.support.browser import settled
 from tests.support.processes import ADMIN_KEY, API_KEY, Installation
-from tests.support.shops import catalog, checkerboard, event, write_events
+from tests.support.shops import catalog, checkerboard, dataset_of, event, train_on, write_events
 
 MARKUP = "<img src=x onerror=alert(1)> it's $(odd)"
 
@@ -141,10 +141,11 @@ def test_an_empty_installation_shows_the_commands_that_fill_it(page, tmp_path):
             expect(signed_in(page, http, name).locator("main")).to_contain_text("crossrec import events")
 
 
-def test_a_retrain_is_cancelled_then_run_and_rolled_back_and_a_refusal_overridden(page, tmp_path, checkpoint):
-    quick = {"pinned": {"etl": {"epochs": 2, "width": 8}, "isgd": {"epochs": 2, "width": 4}}}
+def test_a_retrain_is_cancelled_then_run_and_rolled_back_and_a_refusal_overridden(page, tmp_path):
+    quick = {"etl": {"epochs": 5, "width": 8}, "isgd": {"epochs": 2, "width": 4}}
+    checkpoint = train_on(dataset_of(checkerboard(60), tmp_path), pinned=quick).checkpoint
     for version in ("first", "spoilt"):
-        provenance = replace(checkpoint.provenance, version=version, settings=quick)
+        provenance = replace(checkpoint.provenance, version=version)
         write_checkpoint(replace(checkpoint, provenance=provenance), tmp_path / version)
     installation = stocked(tmp_path / "home", tmp_path / "first", 60)
     installation.run("models", "add", tmp_path / "spoilt")

@@ -36,7 +36,7 @@ def test_killing_the_trainer_in_each_phase_fails_only_that_job(shop):
     # The trainer stops itself on entering a phase, since some last only milliseconds.
     (shop.home / "sitecustomize.py").write_text(
         "import os, pathlib, signal\n"
-        "from crossrec_training.progress import Progress\n"
+        "from crossrec_training.runtime.progress import Progress\n"
         "def report(self, share, report=Progress.__call__):\n"
         "    if self.phase == pathlib.Path('fatal').read_text(): os.kill(os.getpid(), signal.SIGKILL)\n"
         "    report(self, share)\n"

@@ -54,7 +54,8 @@ def test_model_swaps_under_load_fail_no_request_mix_no_versions_and_leak_nothing
     blend = model.rankers["films"].blend
     for name, factor in (("single", 1), ("double", 2)):
         scaled = replace(
-            model.rankers["films"], blend=replace(blend, mixes={key: mix * factor for key, mix in blend.mixes.items()})
+            model.rankers["films"],
+            blend=replace(blend, weights={key: each * factor for key, each in blend.weights.items()}),
         )
         # Unused rows make a version large enough for a leak to show.
         heavy = replace(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from crossrec.errors import ConflictError, InvalidInputError
-from crossrec.files import importing
+from crossrec.files.importing import storing
 from crossrec.settings import Settings
 from crossrec.storage.domains import read_domains
 from tests.support.api import cli, exported, ids, running_api
@@ -26,7 +26,7 @@ def domains(database):
 
 
 def test_importing_twice_doubles_nothing_and_the_last_rating_in_the_file_wins(settings, monkeypatch):
-    monkeypatch.setattr(importing, "_BATCH", 2)
+    monkeypatch.setattr(storing, "_BATCH", 2)
     content = "user,item,rating\nu,a,5\nv,a,3\nu,a,1\nu,a,5\n"
     first, second = (imported(settings, "events", content, "--domain", "Books") for _ in range(2))
     assert (first["stored"], first["duplicates"], second["stored"], second["duplicates"]) == (3, 1, 0, 4)
@@ -63,7 +63,7 @@ def test_a_domain_that_shares_no_user_is_warned_of(settings):
     ("bad", "cause"), [("z,b,five,", "the rating 'five'"), ("z,b,4,e1", "a stored event has this event_id")]
 )
 def test_a_bad_row_stores_nothing_unless_it_is_skipped(settings, database, monkeypatch, bad, cause):
-    monkeypatch.setattr(importing, "_BATCH", 1)
+    monkeypatch.setattr(storing, "_BATCH", 1)
     imported(settings, "events", "user,item,event_id\nu,a,e1\n", "--domain", "books")
     content = f"user,item,rating,event_id\nv,a,4,\nw,a,4,\n{bad}\n"
     with pytest.raises(InvalidInputError, match=f"line 4: {cause}"):
@@ -99,7 +99,7 @@ def test_undo_restores_items_but_keeps_later_changes(settings):
         api.put_items({"domain": "books", "item_id": "b", "title": "B3"})
         assert len(api.recommend("books")["items"]) == 2
         cli(settings, "import", "undo", second["import_id"])
-        api.service.follow_data()
+        api.service.follow_catalog()
         assert [
             item["title"] for item in sorted(api.recommend("books")["items"], key=lambda item: item["item_id"])
         ] == ["A", "B3"]

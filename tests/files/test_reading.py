@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from crossrec import clock
 from crossrec.errors import InvalidInputError
-from crossrec.files.event_rows import settle_scales, stage_events
-from crossrec.files.sources import ReadOptions
+from crossrec.files.reading.event_rows import settle_scales, stage_events
+from crossrec.files.reading.sources import ReadOptions
 from crossrec.files.workspace import open_workspace
 from crossrec.schemas import Event
 
@@ -207,3 +207,36 @@ def test_a_file_gives_the_events_that_a_request_would(rows, delimiter):
     events = [Event(domain="books", **dict(zip(names, row, strict=True))) for row in rows]
     expected = [(each.user_id, each.item_id, each.type, clock.from_datetime(each.timestamp)) for each in events]
     assert read(content.getvalue(), "user_id, item_id, type, occurred_at", time_format="epoch") == expected
+
+
+def order_lines(*prices):
+    return "user;item;Invoice;Qty;Unit Price\n" + "".join(f"u;i;A1;-2;{price}\n" for price in prices)
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        ("1234.5", "3"),
+        ("1234,50", "3"),
+        ("$1,234.50", "$3"),
+        ("1.234,50 €", "3,00 €"),
+        ("CHF 1'234.50", "3 CHF"),
+        ("1 234,5", "3"),
+    ],
+)
+def test_order_lines_are_read_as_shops_write_them(prices):
+    rows = read(order_lines(*prices, "n/a"), "order_id, type, quantity, price")
+    assert rows == [("A1", "return", 2, price) for price in (1234.5, 3, None)]
+
+
+@pytest.mark.parametrize(
+    ("prices", "cause"),
+    [
+        (("1,234", "3"), "decimals or thousands"),
+        (("1,5", "2.5"), "decimal comma"),
+        (("free",), "line 2: the price 'free'"),
+    ],
+)
+def test_a_price_that_cannot_be_read_for_certain_is_refused(prices, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        read(order_lines(*prices))

@@ -5,6 +5,7 @@ import pytest
 from crossrec import clock
 from crossrec.storage import jobs
 from crossrec.storage.events import add_events
+from crossrec.storage.rows import EventRow
 from crossrec.storage.tables import jobs as table
 from crossrec_training.jobs.schedule import is_due
 
@@ -61,7 +62,7 @@ def test_a_job_from_a_clock_that_was_a_year_fast_neither_stops_nor_repeats_the_s
     ahead = {name: table.c[name] + year for name in ("created_at", "lease_until")}
     commit(lambda connection: connection.execute(table.update().values(ahead)))
     commit(jobs.finish_job, commit(jobs.claim_job, 60))
-    commit(add_events, [("u", "books", "a", None, None, None, None, 1, None)])
+    commit(add_events, [EventRow("u", "books", "a")])
     assert commit(is_due, settings)
     commit(jobs.enqueue_job)
     commit(jobs.finish_job, commit(jobs.claim_job, 60))
@@ -75,7 +76,7 @@ def test_an_admins_request_takes_over_a_scheduled_job(commit):
 
 def test_a_retrain_falls_due_by_new_events_or_by_time(commit, settings):
     def add(*items):
-        commit(add_events, [("u", "books", item, None, None, None, None, 1, None) for item in items])
+        commit(add_events, [EventRow("u", "books", item) for item in items])
 
     def due():
         rules = ({}, {"retrain_after_events": 2}, {"retrain_every_hours": 1e-9}, {"retrain_every_hours": 1})

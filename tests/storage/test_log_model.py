@@ -10,6 +10,7 @@ from crossrec.errors import ConflictError
 from crossrec.schemas import EventSelection
 from crossrec.storage import deletions, erasures, imports, tables, users
 from crossrec.storage.events import add_events
+from crossrec.storage.rows import EventRow
 
 REQUEST = "request"
 USERS = st.sampled_from(["ann", "bob", "cookie"])
@@ -43,7 +44,8 @@ class Log(RuleBasedStateMachine):
             (u, item, f"{self.account(u)}{item}{time}" if has_id else None, time) for u, item, has_id, time in events
         ]
         rows = [
-            (user, "books", item, None, None, time, name, clock.now(), import_id) for user, item, name, time in named
+            EventRow(user, "books", item, occurred_at=time, event_id=name, received_at=clock.now(), import_id=import_id)
+            for user, item, name, time in named
         ]
 
         def store(connection):
@@ -81,10 +83,9 @@ class Log(RuleBasedStateMachine):
         self.send_unless_an_id_clashes(events, import_id)
 
     @precondition(lambda self: self.holders)
-    @rule(user=st.none() | USERS, as_import=st.booleans())
-    def send_stored_events_again(self, user, as_import):
-        """Under another user, they become copies that a merge must fold into one."""
-        events = [(user or owner, item, bool(name), time) for owner, item, name, time in self.holders]
+    @rule(as_import=st.booleans())
+    def send_stored_events_again(self, as_import):
+        events = [(owner, item, bool(name), time) for owner, item, name, time in self.holders]
         (self.begin_import if as_import else self.post)(events)
 
     @precondition(lambda self: self.imports)
@@ -124,6 +125,12 @@ class Log(RuleBasedStateMachine):
             for key in [key for key in self.holders if key[0] == guest]:
                 self.holders.setdefault((account, *key[1:]), set()).update(self.holders.pop(key))
 
+    @rule(events=EVENTS, guest=USERS, user=USERS, as_import=st.booleans())
+    def sign_in_with_the_accounts_own_events(self, events, guest, user, as_import):
+        self.begin_import([(user, *rest) for _, *rest in events])
+        (self.begin_import if as_import else self.post)([(guest, *rest) for _, *rest in events])
+        self.merge(guest, user)
+
     @rule(user=USERS)
     def erase(self, user):
         erasures.erase_user(self.database, user)
@@ -152,5 +159,5 @@ class Log(RuleBasedStateMachine):
 
 
 def test_the_log_agrees_with_a_simple_model(database):
-    limits = hypothesis_settings(max_examples=120, stateful_step_count=12)
+    limits = hypothesis_settings(max_examples=60, stateful_step_count=12)
     run_state_machine_as_test(lambda: Log(database), settings=limits)

@@ -6,6 +6,7 @@ import pytest
 from alembic import command
 from alembic.config import Config
 
+from crossrec import clock
 from crossrec.errors import ConflictError
 from crossrec.settings import Settings
 from crossrec.storage.database import Database
@@ -42,6 +43,53 @@ def test_a_database_of_the_first_release_opens_whole(settings):
         assert [job["job_id"] for job in api.ok("GET", "/v1/admin/jobs")["jobs"]] == ["a", "b"]
         cli(settings, "import", "undo", 1)
         assert [each["rating"] for each in api.events("ann")] == [4]
+
+
+ORDERS = """customer,sku,date,type,order_id,quantity,price
+ann,mug,2024-03-01,purchase,A1,6,2.55
+ann,mug,2024-03-01,purchase,A1,1,2.55
+ann,mug,2024-03-02,purchase,C1,-7,2.55
+ann,pot,2024-03-02,,C1,-1,9
+bob,mug,2024-03-03,view,,,
+"""
+
+
+def test_a_file_that_the_first_release_imported_doubles_nothing_now_that_its_order_columns_are_read(settings, tmp_path):
+    march = 1_709_251_200_000_000
+    rows = (
+        ("ann", "mug", "'purchase'", 0),
+        ("ann", "mug", "'purchase'", 1),
+        ("ann", "pot", "NULL", 1),
+        ("bob", "mug", "'view'", 2),
+    )
+    values = ", ".join(
+        f"(9, {march + day * clock.DAY}, 1, '{user}', 'gifts', '{item}', {kind})" for user, item, kind, day in rows
+    )
+    old_events = (
+        f"INSERT INTO events (received_at, occurred_at, import_id, user_id, domain, item_id, type) VALUES {values}"
+    )
+    at_first_release(settings, "INSERT INTO domains VALUES ('gifts', NULL, NULL)", FIRST_RELEASE[1], old_events)
+    Path("orders.csv").write_text(ORDERS)
+    fresh = Settings(home=tmp_path / "fresh")
+
+    def events_after_import(settings):
+        cli(settings, "import", "events", "orders.csv", "--domain", "gifts")
+        return sorted(str(each | {"received_at": None}) for each in exported(settings, "events"))
+
+    assert events_after_import(settings) == events_after_import(settings) == events_after_import(fresh)
+    assert [(each["type"], each["quantity"]) for each in exported(fresh, "events")] == [
+        ("purchase", 6),
+        ("purchase", 1),
+        ("return", 7),
+        ("return", 1),
+        ("view", None),
+    ]
+
+
+def test_thumbs_that_the_first_release_took_for_stars_become_thumbs(settings):
+    thumb = "INSERT INTO events (received_at, rating, user_id, domain, item_id) VALUES (9, 1, 'ann', 'songs', 'a')"
+    at_first_release(settings, *FIRST_RELEASE, "INSERT INTO domains VALUES ('songs', 1, 5)", thumb)
+    assert [each["rating_scale"] for each in exported(settings, "events")] == ["1-5", "0-1"]
 
 
 def test_a_move_to_postgres_keeps_events_merges_erasures_and_imports(postgres_url, tmp_path):

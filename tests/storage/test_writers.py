@@ -12,6 +12,7 @@ from crossrec.errors import InvalidInputError
 from crossrec.settings import Settings
 from crossrec.storage import erasures, jobs
 from crossrec.storage.events import add_events
+from crossrec.storage.rows import EventRow
 from crossrec.storage.schema import open_database
 from tests.support import postgres
 from tests.support.api import ids, running_api
@@ -35,7 +36,10 @@ def test_no_erased_user_can_be_read_in_sqlites_files(tmp_path):
     rng, names = random.Random(0), [f"{n:04}@example.org" if n % 2 else f"#{n:04}" for n in range(600)]
     with open_database(Settings(home=tmp_path)) as database:
         for _ in range(60):
-            rows = [(rng.choice(names), "books", str(rng.random()), None, None, 5, None, 5, None) for _ in range(200)]
+            rows = [
+                EventRow(rng.choice(names), "books", str(rng.random()), occurred_at=5, received_at=5)
+                for _ in range(200)
+            ]
             database.commit(add_events, rows)
         for name in names[:250]:
             erasures.erase_user(database, name)

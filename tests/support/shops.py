@@ -1,20 +1,21 @@
 """Small generated data sets whose right answers are plain to see."""
 
 import json
+from dataclasses import replace
 
 import duckdb
 import numpy as np
 
 from crossrec.arrays import offsets
-from crossrec.event_types import DEFAULT_EVENT_TYPES
+from crossrec.data.event_types import DEFAULT_EVENT_TYPES
+from crossrec.data.histories import Histories
 from crossrec.files.offline import read_dataset
-from crossrec.scoring.histories import Histories
 from crossrec_app.demo.generator import DOMAINS, TYPES, generate
 from crossrec_training.options import Options
-from crossrec_training.pipeline import train
-from crossrec_training.progress import Progress
+from crossrec_training.release.pipeline import train
 from crossrec_training.run import Run
-from crossrec_training.team import Team
+from crossrec_training.runtime.processes import Processes
+from crossrec_training.runtime.progress import Progress
 
 TASTES = ("red", "blue", "green")
 ITEMS_PER_TASTE = 30
@@ -92,14 +93,14 @@ def generated_dataset(folder):
 def mean_figures(report):
     """NDCG@10 and RMSE over the domains, for users with history there."""
     return [
-        np.mean([entry["model"][figure]["value"] for entry in report[part] if entry["group"] == "warm"])
-        for part, figure in (("ranking", "ndcg"), ("ratings", "rmse"))
+        np.mean([getattr(entry.model, figure).value for entry in entries if entry.group == "warm"])
+        for entries, figure in ((report.ranking, "ndcg"), (report.ratings, "rmse"))
     ]
 
 
 def train_on(dataset, live=None, **options):
     options = Options(**{"device": "cpu", "budget": 0} | options)
-    return train(Run(dataset, options, Team.on(options.device), live), Progress())
+    return train(Run(dataset, options, Processes.on(options.device), live), Progress())
 
 
 def histories_of(users):
@@ -108,12 +109,9 @@ def histories_of(users):
     items, weights = (
         np.array([row[n] for user in rows for row in user], kind) for n, kind in enumerate((np.int32, np.float32))
     )
-    size = len(items)
-    return Histories(
-        offsets([len(user) for user in rows]),
-        items,
-        weights,
-        np.ones(size, bool),
-        np.full(size, np.nan, np.float32),
-        np.arange(size),
-    )
+    likes = Histories.of_likes(offsets([len(user) for user in rows]), items)
+    return replace(likes, weights=weights, times=np.arange(len(items)))
+
+
+def interactions_of(users):
+    return histories_of(users).interactions

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from crossrec_training.isgd.cpu import CpuPass
-from crossrec_training.isgd.gpu import CudaPass
-from crossrec_training.isgd.step import Tables
+from crossrec_training.models.isgd.cpu import CpuPass
+from crossrec_training.models.isgd.gpu import CudaPass
+from crossrec_training.models.isgd.step import Tables
 
 # No two ratings share a user or an item, so their order cannot matter. There are more than one grid's worth.
 COUNT = 200

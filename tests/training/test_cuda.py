@@ -10,17 +10,17 @@ import torch
 
 from crossrec.checkpoint.format import write_checkpoint
 from crossrec.errors import TrainingError
-from crossrec_training.devices import Devices
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.settings import EtlSettings
-from crossrec_training.isgd.cpu import CpuPass
-from crossrec_training.isgd.step import Tables
-from crossrec_training.team import Team
-from crossrec_training.variants import read_variants
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import EtlSettings
+from crossrec_training.models.isgd.cpu import CpuPass
+from crossrec_training.models.isgd.step import Tables
+from crossrec_training.runtime.devices import Devices
+from crossrec_training.runtime.processes import Processes
+from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import generated_dataset, mean_figures, train_on
 
 pytestmark = pytest.mark.cuda
-GPU = Team(Devices(*[torch.device("cuda")] * 2))
+GPU = Processes(Devices(*[torch.device("cuda")] * 2))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def memory_limit():
 
 @pytest.mark.parametrize("width", [5, 64])
 def test_the_kernel_takes_the_cpus_steps(width):
-    from crossrec_training.isgd.gpu import CudaPass
+    from crossrec_training.models.isgd.gpu import CudaPass
 
     # No two ratings share a user or an item, so their order cannot matter.
     rng, count = np.random.default_rng(0), 1_001

@@ -1,17 +1,20 @@
 """A GPU that fails, as far as a CPU can play one."""
 
+from unittest import mock
+
 import pytest
 import torch
 
 from crossrec.errors import TrainingError
-from crossrec_training import devices, pipeline, self_check
-from crossrec_training.devices import CPU, CPU_ONLY, Devices, choose_devices
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.settings import EtlSettings
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import EtlSettings
 from crossrec_training.options import Options
-from crossrec_training.progress import Progress
+from crossrec_training.release import pipeline
 from crossrec_training.run import Run
-from crossrec_training.team import ALONE, Team
+from crossrec_training.runtime import devices, self_check
+from crossrec_training.runtime.devices import CPU, CPU_ONLY, Devices, choose_devices
+from crossrec_training.runtime.processes import ONE_PROCESS, Processes
+from crossrec_training.runtime.progress import Progress
 
 GPU = torch.device("cuda", 0)
 
@@ -53,19 +56,27 @@ def test_the_self_check_passes_right_results_and_catches_wrong_ones(monkeypatch)
 
 def test_when_the_card_fails_in_the_middle_auto_trains_on_the_cpu(dataset, monkeypatch):
     def train(run, _):
-        if run.team.device == GPU:
+        if run.processes.device == GPU:
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
         return "trained on the CPU"
 
     monkeypatch.setattr(pipeline, "_train", train)
-    team = Team(Devices(GPU, GPU))
-    assert pipeline.train(Run(dataset, Options("auto"), team), Progress()) == "trained on the CPU"
+    processes = Processes(Devices(GPU, GPU))
+    assert pipeline.train(Run(dataset, Options("auto"), processes), Progress()) == "trained on the CPU"
     with pytest.raises(TrainingError, match=r"illegal memory access.*--device cpu"):
-        pipeline.train(Run(dataset, Options("cuda"), team), Progress())
+        pipeline.train(Run(dataset, Options("cuda"), processes), Progress())
+
+
+def test_a_card_that_was_asked_for_and_is_too_small_gives_a_clear_message(dataset, monkeypatch):
+    monkeypatch.setattr(pipeline, "_train", mock.Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory")))
+    with pytest.raises(TrainingError, match="too little memory"):
+        pipeline.train(Run(dataset, Options("cuda"), Processes(Devices(*[torch.device("cuda")] * 2))), Progress())
 
 
 def test_running_out_of_memory_while_adam_builds_its_state_halves_the_batches(dataset, monkeypatch):
-    trainer = EtlTrainer(dataset.histories, ALONE, dataset.items.starts, EtlSettings(epochs=1, batch_size=300), 0)
+    trainer = EtlTrainer(
+        dataset.interactions, ONE_PROCESS, dataset.items.starts, EtlSettings(epochs=1, batch_size=300), 0
+    )
     zeros_like, failures = torch.zeros_like, [torch.OutOfMemoryError()]
 
     def failing(*arguments, **options):

@@ -6,33 +6,32 @@ import pytest
 import torch
 from scipy.sparse import csr_matrix
 
-from crossrec.errors import TrainingError
-from crossrec.scoring.members import rows_for
-from crossrec_training.cuda import Replay
-from crossrec_training.devices import Devices
-from crossrec_training.etl.batches import rows_by_domain
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.losses import Reconstruction, adversarial_loss, squared_loss
-from crossrec_training.etl.network import Autoencoder, carried_codes, make_discriminator
-from crossrec_training.etl.objective import Objective, draw
-from crossrec_training.etl.settings import ETL_VARIANTS, PAPER_RECIPE, EtlSettings, Prior, Transform
-from crossrec_training.likes import Likes
-from crossrec_training.members import stop_early
-from crossrec_training.progress import Progress
-from crossrec_training.sparse import Pattern, sparse_product
-from crossrec_training.team import ALONE, Team
-from tests.support.shops import histories_of, train_on
+from crossrec.models.base import ModelInput
+from crossrec_training.models.base import Epoch
+from crossrec_training.models.etl.batches import rows_by_domain
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.losses import Reconstruction, adversarial_loss, squared_loss
+from crossrec_training.models.etl.network import Autoencoder, carried_codes, make_discriminator
+from crossrec_training.models.etl.objective import Objective, draw
+from crossrec_training.models.etl.settings import ETL_VARIANTS, PAPER_RECIPE, EtlSettings, Prior, Transform
+from crossrec_training.models.likes import Likes
+from crossrec_training.models.sparse import Pattern, sparse_product
+from crossrec_training.runtime.cuda import Replay
+from crossrec_training.runtime.devices import Devices
+from crossrec_training.runtime.processes import ONE_PROCESS, Processes
+from crossrec_training.tuning.early_stopping import EarlyStopping
+from tests.support.shops import interactions_of
 
 
 def random_likes(domains, users=40):
     """Ten items a domain. Many users are missing from some domain."""
     rng = np.random.default_rng(0)
     chosen = [rng.choice(10 * domains, rng.integers(1, 6), replace=False) for _ in range(users)]
-    return histories_of([{int(item): rng.choice([0.25, 1]) for item in items} for items in chosen])
+    return interactions_of([{int(item): rng.choice([0.25, 1]) for item in items} for items in chosen])
 
 
 def trainer_for(domains, settings, histories=None):
-    return EtlTrainer(histories or random_likes(domains), ALONE, np.arange(domains + 1) * 10, settings, 0)
+    return EtlTrainer(histories or random_likes(domains), ONE_PROCESS, np.arange(domains + 1) * 10, settings, 0)
 
 
 def trained(domains, settings, histories=None):
@@ -42,7 +41,7 @@ def trained(domains, settings, histories=None):
 
 def pattern_of(cells):
     matrix = csr_matrix(cells)
-    return Pattern.of(matrix.indptr, matrix.indices, matrix.shape[1], ALONE.device)
+    return Pattern.of(matrix.indptr, matrix.indices, matrix.shape[1], ONE_PROCESS.device)
 
 
 @pytest.mark.parametrize("domains", [1, 2, 3])
@@ -62,8 +61,10 @@ def test_the_serving_code_scores_like_the_torch_model(domains, recipe, transform
         for n, domain in enumerate(trainer.domains):
             expected = (0.7 * domain.decode(codes[n]) + 0.4 * domain.decode(carried[n])) @ domain.table.T
             target = slice(10 * n, 10 * n + 10)
-            queries = served.queries(histories, target, np.tile(np.float32([0.7, 0.4]), (len(histories), 1)))
-            np.testing.assert_allclose(queries @ rows_for(served, target).T, expected, atol=1e-4)
+            queries = served.queries(
+                ModelInput(None, histories, target), np.tile(np.float32([0.7, 0.4]), (len(histories), 1))
+            )
+            np.testing.assert_allclose(queries @ served.rows_of(target).T, expected, atol=1e-4)
 
 
 def test_the_fast_loss_and_its_gradient_equal_a_dense_computation():
@@ -121,9 +122,12 @@ def test_the_adversarial_prior_has_a_say_in_the_fit():
 
 def test_early_stopping_ends_the_run_and_keeps_the_best_epoch():
     settings, figures = EtlSettings(width=8, epochs=100), iter([1, 3, 2, 2, 2, 2])
-    trial = stop_early(trainer_for(2, settings), settings, lambda _: next(figures), Progress())
-    assert (trial.settings.stop_after, trial.curve[-1][0]) == (10, 30)
-    np.testing.assert_array_equal(trained(2, trial.settings).export().table, trial.fitted.table)
+    stopping, trainer = EarlyStopping(lambda _: next(figures)), trainer_for(2, settings)
+    last = next(number for number in trainer.epochs() if stopping(Epoch(number, 100, trainer.export)))
+    assert (stopping.best.epoch, last) == (10, 30)
+    np.testing.assert_array_equal(
+        trained(2, replace(settings, stop_after=10)).export().table, stopping.best_model.table
+    )
 
 
 @pytest.mark.parametrize("transform", ["linear_equivalent", "nonlinear_equivalent"])
@@ -163,10 +167,14 @@ def test_only_the_variants_with_cross_generation_let_one_domain_shape_the_other(
 
 
 def test_the_rating_loss_learns_low_ratings_as_well_as_high_ones(dataset):
-    rows, span = dataset.histories, dataset.items.span(0)
-    list((trainer := EtlTrainer(rows, ALONE, dataset.items.starts, EtlSettings(width=8, loss="ratings"), 0)).epochs())
+    rows, span = dataset.interactions, dataset.items.span(0)
+    list(
+        (
+            trainer := EtlTrainer(rows, ONE_PROCESS, dataset.items.starts, EtlSettings(width=8, loss="ratings"), 0)
+        ).epochs()
+    )
     model, here = trainer.export(), rows.items < span.stop
-    queries = model.queries(rows.where(rows.weights > 0), span, np.tile(np.float32([1, 0]), (len(rows), 1)))
+    queries = model.queries(ModelInput(None, rows.likes, span), np.tile(np.float32([1, 0]), (len(rows), 1)))
     scores = np.einsum("ij,ij->i", queries[rows.users[here]], model.table[rows.items[here]])
     assert np.corrcoef(scores, rows.ratings[here])[0, 1] > 0.85
 
@@ -174,7 +182,7 @@ def test_the_rating_loss_learns_low_ratings_as_well_as_high_ones(dataset):
 @pytest.mark.parametrize("loss", ["squared", "cross_entropy", "ratings"])
 def test_a_padded_batch_has_the_loss_and_the_gradients_of_an_exact_one(dataset, loss):
     settings = EtlSettings(width=8, loss=loss, dropout=0, prior_weight=0, epochs=1)
-    list((trainer := EtlTrainer(dataset.histories, ALONE, dataset.items.starts, settings, 0)).epochs())
+    list((trainer := EtlTrainer(dataset.interactions, ONE_PROCESS, dataset.items.starts, settings, 0)).epochs())
     users, parameters = torch.tensor([7, 300, 2, 150, 300]), [p for d in trainer.domains for p in d.parameters()]
 
     def outcome(room):
@@ -197,18 +205,18 @@ def test_a_batch_that_does_not_fit_is_halved_until_it_does(dataset, monkeypatch)
 
     monkeypatch.setattr(EtlTrainer, "_step", cramped)
     settings, room = EtlSettings(width=8, epochs=1, batch_size=300), 80
-    list(EtlTrainer(dataset.histories, ALONE, dataset.items.starts, settings, 0).epochs())
+    list(EtlTrainer(dataset.interactions, ONE_PROCESS, dataset.items.starts, settings, 0).epochs())
     assert sizes == [300, 150, 75, 75, 75, 75]
     room = 1
-    with pytest.raises(TrainingError, match="too little memory"):
-        train_on(dataset, ranker="etl")
+    with pytest.raises(torch.OutOfMemoryError):
+        list(EtlTrainer(dataset.interactions, ONE_PROCESS, dataset.items.starts, settings, 0).epochs())
 
 
 @pytest.mark.parametrize("loss", ["squared", "cross_entropy", "ratings"])
 def test_a_padded_step_reads_no_value_on_the_host(dataset, loss):
     """Tensors on the meta device have shapes and no values, so whatever would wait for a GPU fails there."""
-    meta, settings = Team(Devices(*[torch.device("meta")] * 2)), EtlSettings(width=8, loss=loss)
-    likes = Likes.of(dataset.histories, meta, dataset.items.starts)
+    meta, settings = Processes(Devices(*[torch.device("meta")] * 2)), EtlSettings(width=8, loss=loss)
+    likes = Likes.of(dataset.interactions, meta, dataset.items.starts)
     rows, users = rows_by_domain(likes, likes.matrix.data), torch.arange(5, device=meta.device)
     domains = [Autoencoder(np.ones(90, np.float32), settings).to(meta.device) for _ in rows]
     critics = [make_discriminator(8).to(meta.device) for _ in rows]
@@ -228,7 +236,7 @@ def test_the_loop_that_feeds_a_cuda_graph_fits_the_same_model(dataset, monkeypat
     monkeypatch.setattr(Replay, "__call__", replay)
     tables, settings = [], EtlSettings(width=8, epochs=3, dropout=0, prior_weight=0, batch_size=7)
     for replayed in (False, True):
-        trainer = EtlTrainer(dataset.histories, ALONE, dataset.items.starts, settings, 0)
+        trainer = EtlTrainer(dataset.interactions, ONE_PROCESS, dataset.items.starts, settings, 0)
         trainer._replayed = replayed
         monkeypatch.setattr(torch, "rand_like", torch.ones_like)  # padding would use up other random numbers
         list(trainer.epochs())

@@ -10,7 +10,7 @@ for absent in ("pydantic", "duckdb", "sqlalchemy", "typer", "rich", "xxhash", "t
     sys.modules[absent] = None
 import torch
 from benchmarks import gpu
-gpu.GPU, gpu.MOVIE_AND_BOOK, gpu.RATED_ITEMS = gpu.Team.on("cpu"), (300, ((90, 2_000), (120, 2_500))), 900
+gpu.GPU, gpu.MOVIE_AND_BOOK, gpu.RATED_ITEMS = gpu.Processes.on("cpu"), (300, ((90, 2_000), (120, 2_500))), 900
 torch.cuda.is_available, torch.cuda.synchronize, torch.cuda.get_device_name = lambda: True, lambda: None, lambda: "none"
 torch.cuda.is_current_stream_capturing = lambda: False
 sys.argv[1:] = ["gpu", "--size", "50000"]

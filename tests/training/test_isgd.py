@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_matrix
 
-from crossrec.scoring.linear import solve_ridge
-from crossrec_training.isgd import cpu
-from crossrec_training.isgd.fit import IsgdTrainer
-from crossrec_training.isgd.prior import ImplicitPrior
-from crossrec_training.isgd.settings import IsgdSettings
-from crossrec_training.isgd.solvers import AlternatingDescent
-from crossrec_training.isgd.step import Tables, make_steps
-from crossrec_training.sparse import Pattern
-from crossrec_training.team import ALONE
-from tests.support.shops import checkerboard, dataset_of, histories_of
+from crossrec.models.linear import solve_ridge
+from crossrec_training.models.isgd import cpu
+from crossrec_training.models.isgd.fit import IsgdTrainer
+from crossrec_training.models.isgd.prior import ImplicitPrior
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.models.isgd.solvers import AlternatingDescent
+from crossrec_training.models.isgd.step import Tables, make_steps
+from crossrec_training.models.sparse import Pattern
+from crossrec_training.runtime.processes import ONE_PROCESS
+from tests.support.shops import checkerboard, dataset_of, interactions_of
 
 WIDTH = 4
 
@@ -65,8 +65,10 @@ def test_the_fold_in_equals_a_direct_solve(seed, rows):
 def test_the_svd_plus_plus_tables_converge_to_their_ridge_regression():
     rng = np.random.default_rng(0)
     cells, rows, pulls = rng.random((20, 8)) < 0.4, rng.normal(size=(20, 3)), rng.random(20) + 0.5
-    patterns = [Pattern.of(m.indptr, m.indices, m.shape[1], ALONE.device) for m in map(csr_matrix, (cells, cells.T))]
-    prior = ImplicitPrior(patterns, (ALONE, ALONE), torch.tensor(pulls).float(), 0.7, 3)
+    patterns = [
+        Pattern.of(m.indptr, m.indices, m.shape[1], ONE_PROCESS.device) for m in map(csr_matrix, (cells, cells.T))
+    ]
+    prior = ImplicitPrior(patterns, (ONE_PROCESS, ONE_PROCESS), torch.tensor(pulls).float(), 0.7, 3)
     prior.follow(torch.tensor(rows).float(), 8)
     mean, weights = cells / np.sqrt(np.maximum(cells.sum(1, keepdims=True), 1)), pulls / pulls.mean()
     expected = np.linalg.solve(mean.T * weights @ mean + 0.7 * np.eye(8), mean.T * weights @ rows)
@@ -75,7 +77,11 @@ def test_the_svd_plus_plus_tables_converge_to_their_ridge_regression():
 
 
 def trained(dataset, **settings):
-    list((trainer := IsgdTrainer(dataset.histories, ALONE, dataset.items.starts, IsgdSettings(**settings), 0)).epochs())
+    list(
+        (
+            trainer := IsgdTrainer(dataset.interactions, ONE_PROCESS, dataset.items.starts, IsgdSettings(**settings), 0)
+        ).epochs()
+    )
     return trainer
 
 
@@ -86,7 +92,7 @@ def fit(dataset, **settings):
 @pytest.mark.parametrize("model", ["svd", "svd++", "symmetric", "rmgm"])
 @pytest.mark.parametrize("solver", [{}, {"solver": "gd", "rate": 50, "epochs": 150}], ids=["isgd", "gd"])
 def test_each_factor_model_learns_the_checkerboard_by_each_solver(dataset, model, solver):
-    trainer, rows = trained(dataset, model=model, width=8, **solver), dataset.histories
+    trainer, rows = trained(dataset, model=model, width=8, **solver), dataset.interactions
     served = trainer.export().predict(rows, rows.starts, rows.items.astype(np.int64))
     for predictions in (trainer.predict(rows.users, rows.items), served):
         assert np.sqrt(np.mean((predictions - rows.ratings) ** 2)) < 0.65 * rows.ratings.std()
@@ -94,7 +100,7 @@ def test_each_factor_model_learns_the_checkerboard_by_each_solver(dataset, model
 
 def test_alternating_descent_steps_down_the_gradient_for_the_users_and_then_for_the_items():
     torch.manual_seed(0)
-    rated, domain_of = histories_of([[0, 2], [], [1, 2, 3], [3]]), np.int32([0, 0, 1, 1])
+    rated, domain_of = interactions_of([[0, 2], [], [1, 2, 3], [3]]), np.int32([0, 0, 1, 1])
     ratings, tables = torch.randn(6), Tables(*(torch.rand(4, width) for width in (5, 3, 3, 3, 3, 3)))
     u, i = (torch.tensor(each).long() for each in (rated.users, rated.items))
 
@@ -107,7 +113,7 @@ def test_alternating_descent_steps_down_the_gradient_for_the_users_and_then_for_
 
     users = tables.users - 0.3 * torch.func.grad(mean_loss, 0)(tables.users, tables.items)
     items = tables.items - 0.3 * torch.func.grad(mean_loss, 1)(users, tables.items)
-    AlternatingDescent(rated, ALONE, domain_of, ratings.numpy())(tables, 0.3)
+    AlternatingDescent(rated, ONE_PROCESS, domain_of, ratings.numpy())(tables, 0.3)
     torch.testing.assert_close((tables.users, tables.items), (users, items))
 
 
@@ -115,7 +121,7 @@ def test_rmgm_predicts_by_one_cluster_pattern_in_domains_that_share_no_user(tmp_
     dataset = dataset_of(checkerboard(shared=False), tmp_path)
     trainer, rows = (
         trained(dataset, model="rmgm", width=6, user_bias_penalty=1e6, item_bias_penalty=1e6, offset_penalty=1e6),
-        dataset.histories,
+        dataset.interactions,
     )
     users, items, model = trainer.user_prior, trainer.item_prior, trainer.export()
     for side in (users, items):

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossrec.errors import CrossrecError, InvalidInputError, TrainingError
-from crossrec.scoring.members import Popularity
+from crossrec.models.popularity import Popularity
+from crossrec_training.models.similarities import most_similar
 from crossrec_training.options import Options
-from crossrec_training.progress import Progress
-from crossrec_training.similarities import most_similar
+from crossrec_training.runtime.processes import ONE_PROCESS
+from crossrec_training.runtime.progress import Progress
 from crossrec_training.studies import convex, latents, solvers
 from crossrec_training.studies.catalog import STUDIES, run_study
 from crossrec_training.studies.leave_one_out import Holdout, figures
@@ -21,8 +22,7 @@ from crossrec_training.studies.preparation import in_domains, shared_core
 from crossrec_training.studies.results import Setup
 from crossrec_training.studies.ten_fold import Fold
 from crossrec_training.studies.writing import write_findings
-from crossrec_training.team import ALONE
-from crossrec_training.variants import read_variants
+from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import checkerboard, dataset_of, event
 
 
@@ -43,7 +43,7 @@ def test_the_preparation_keeps_shared_users_with_five_likes_of_items_that_five_o
     events += likes(["marginal"], "books", usual[:4]) + likes(["marginal"], "films", usual)
     dataset = dataset_of(events, tmp_path)
     core = shared_core(dataset)
-    assert (len(core.histories), core.items.ids(np.arange(len(core.items))), core.events) == (20, usual * 2, 200)
+    assert (len(core.interactions), core.items.ids(np.arange(len(core.items))), core.events) == (20, usual * 2, 200)
     assert len(shared_core(in_domains(dataset, ["Books"])).histories) == 22
     with pytest.raises(TrainingError, match="leaves 0 users"):
         shared_core(dataset_of(checkerboard(shared=False), tmp_path))
@@ -51,9 +51,9 @@ def test_the_preparation_keeps_shared_users_with_five_likes_of_items_that_five_o
 
 @given(seed=st.integers(0, 99), share=st.sampled_from([0.4, 1]))
 def test_held_out_likes_are_not_trained_on_and_negatives_are_not_likes(core, seed, share):
-    holdout, shape = Holdout.of(core, seed, share), (len(core.histories), len(core.items))
+    holdout, shape = Holdout.of(core, seed, share), (len(core.interactions), len(core.items))
     liked, trained = np.zeros((2, *shape), bool)
-    liked[core.histories.users, core.histories.items] = trained[holdout.train.users, holdout.train.items] = True
+    liked[core.interactions.users, core.interactions.items] = trained[holdout.train.users, holdout.train.items] = True
     users = np.arange(shape[0])[:, None]
     for lists in (holdout.validation, holdout.test):
         for first, positions in zip(core.items.starts, lists, strict=False):
@@ -106,14 +106,14 @@ def test_algorithm_1_never_raises_its_objective_and_errs_on_neither_side(seed):
 
 def test_algorithm_1_refuses_a_large_matrix(dataset):
     with pytest.raises(InvalidInputError, match="at most 25,000 ratings × factors"):
-        run_study("convex", Setup(dataset, Options(), ALONE, Progress(), corner=300))
+        run_study("convex", Setup(dataset, Options(), ONE_PROCESS, Progress(), corner=300))
 
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_writes_its_table_its_json_and_its_plots(dataset, name, tmp_path, monkeypatch):
     monkeypatch.setattr(solvers, "_ITERATIONS", {"gd": 3, "isgd": 2})
     options = Options(pinned=read_variants("epochs=1,width=8", None))
-    setup = Setup(dataset, options, ALONE, Progress(), seeds=1, folds=1, corner=25)
+    setup = Setup(dataset, options, ONE_PROCESS, Progress(), seeds=1, folds=1, corner=25)
     written, warning = write_findings(run_study(name, setup), options, tmp_path / name)
     tables = json.loads(written[1].read_text(), parse_constant=pytest.fail)["tables"]
     assert all(len(table["rows"]) > 1 for table in tables.values())
@@ -123,7 +123,7 @@ def test_a_study_writes_its_table_its_json_and_its_plots(dataset, name, tmp_path
 
 
 def test_the_protocol_finds_etl_significantly_better_than_popularity_where_it_is(dataset):
-    setup = Setup(dataset, Options(pinned=read_variants("width=8", None)), ALONE, Progress(), seeds=3)
+    setup = Setup(dataset, Options(pinned=read_variants("width=8", None)), ONE_PROCESS, Progress(), seeds=3)
     etl, popularity = run_study("leave_one_out", setup).tables[0].rows[:2]
     assert etl["HR@10"] > popularity["HR@10"] + 0.2
     assert (etl["p"], popularity["p"] < 0.05) == (None, True)
@@ -132,7 +132,7 @@ def test_the_protocol_finds_etl_significantly_better_than_popularity_where_it_is
 def test_a_missing_extra_names_its_install_command(dataset, monkeypatch):
     monkeypatch.setitem(sys.modules, "cvxpy", None)
     with pytest.raises(CrossrecError, match=r"pip install '\.\[convex\]'"):
-        run_study("convex", Setup(dataset, Options(), ALONE, Progress()))
+        run_study("convex", Setup(dataset, Options(), ONE_PROCESS, Progress()))
 
 
 @pytest.mark.parametrize("of", ["users", "items"])

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from crossrec.checkpoint.format import read_checkpoint, write_checkpoint
 from crossrec.errors import InvalidInputError, TrainingError
-from crossrec.scoring.ranker import Group
-from crossrec_training.variants import read_variants
+from crossrec.models.blend import UserGroup
+from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import ITEMS_PER_TASTE, checkerboard, dataset_of, train_on
 
 
@@ -60,11 +60,11 @@ def test_a_variant_is_exported_and_served(dataset, tmp_path, etl, isgd):
     for model, settings in pinned.items():
         assert checkpoint.provenance.settings[model].items() >= settings.items()
     blend, red = checkpoint.model.rankers["books"].blend, dataset.histories.of_users(np.array([0]))
-    scores = blend.scores(blend.queries(blend.likes(red), np.array([Group.WARM])), np.arange(blend.size)[None])
-    ratings = checkpoint.model.ratings.predict(red, np.array([0, blend.size]), np.arange(blend.size))
+    scores = blend.scores(blend.queries(red), np.arange(blend.size)[None])
+    ratings = checkpoint.model.ratings.predict(red.interactions, np.array([0, blend.size]), np.arange(blend.size))
     for each in (scores, ratings):  # the tastes are in order of name: blue, green, red
         assert each.reshape(3, ITEMS_PER_TASTE).mean(axis=1).argmax() == 2
-    assert blend.personal[Group.COLD] == ("cross_weight" not in pinned["etl"])
+    assert blend.personal[UserGroup.COLD] == ("cross_weight" not in pinned["etl"])
 
 
 def test_a_pinned_setting_is_not_searched(dataset):

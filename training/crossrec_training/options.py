@@ -7,12 +7,14 @@ Device = Literal["auto", "cpu", "cuda"]
 RankerChoice = Literal["blend", "etl"]
 Recipe = Literal["fast", "paper"]
 
+MODEL_OPTIONS = ("ranker", "recipe", "pinned")  # those that say which models are fitted, and how
+
 
 @dataclass(frozen=True)
 class Options:
     device: Device = "auto"
     seed: int = 0
-    budget: float | None = None  # seconds for the search; by default, it depends on the data
+    budget: float | None = None  # seconds after which the search tries nothing more; by default there is no limit
     ranker: RankerChoice = "blend"
     recipe: Recipe = "fast"
     pinned: dict[str, dict[str, Any]] = field(default_factory=dict)  # for `etl` and `isgd`: settings to keep as given

@@ -1,63 +1,70 @@
 """What the steps of one training run share."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from crossrec.checkpoint.format import Checkpoint
-from crossrec.dataset import Dataset
+import numpy as np
+
+from crossrec.arrays import Ints
+from crossrec.checkpoint.contents import Checkpoint
+from crossrec.data.dataset import Dataset
+from crossrec.data.histories import Histories
+from crossrec_training.models.base import Epoch, Fit, run_fit
+from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import Options
-from crossrec_training.search import Axis, Budget
-from crossrec_training.team import Team
+from crossrec_training.runtime.processes import Processes
+from crossrec_training.runtime.selection import Selected, Selection
 
-Settings = TypeVar("Settings")
 
-_SECONDS, _AT_EVENTS = 110, 100_000  # the default budget, which grows with the root of the events
-_RETRAIN_TRIALS = 2
+class Sizes(NamedTuple):
+    """What each process holds, without the events that mean nothing."""
+
+    users: Ints
+    events: Ints
+    likes: Ints
+    ratings: Ints
+    items: int  # that any process has an event for
 
 
 @dataclass(frozen=True)
 class Run:
-    dataset: Dataset  # in a team, it has the histories of the leader's users only
+    dataset: Dataset  # with the histories of the leader's users only
     options: Options
-    team: Team
+    processes: Processes
     live: Checkpoint | None = None
 
     @cached_property
-    def _earlier(self) -> dict[str, Any]:
-        """The live version's settings, if they were searched for on data like this."""
-        earlier = self.live.provenance.settings if self.live else {}
-        searched = earlier.get("searched_on")
-        alike = (
-            searched
-            and searched["domains"] == self.dataset.items.domains
-            and 0.5 < self.dataset.events / searched["events"] < 2
-        )
-        same_models = all(
-            earlier.get(name, {}) == getattr(self.options, name) for name in ("ranker", "recipe", "pinned")
-        )
-        return earlier if alike and same_models else {}
+    def sizes(self) -> Sizes:
+        return self.processes.run(_measure, Selected(self.dataset.histories, Selection()), len(self.dataset.items))
 
     @property
-    def searched_on(self) -> dict[str, Any] | None:
-        if self._earlier or self.options.budget == 0:
-            return self._earlier.get("searched_on")
-        return {"domains": self.dataset.items.domains, "events": self.dataset.events}
+    def events(self) -> int:
+        return int(self.sizes.events.sum())
 
-    def starting_settings(self, name: str, default: Settings) -> Settings:
-        changes = self._earlier.get(name, {}) | self.options.pinned.get(name, {})
-        return replace(default, **changes)  # type: ignore[type-var]
+    def fit(
+        self,
+        fit: Fit[Any],
+        training: TrainingSet,
+        starts: Ints,
+        settings: Any,
+        on_epoch: Callable[[Epoch], bool | None],
+    ) -> Any:
+        """Fits a model in all the processes. `on_epoch` can end the fit by returning True."""
+        arguments = (fit, starts, settings, self.options.seed)
+        return self.processes.run(run_fit, training.events, *arguments, should_stop=on_epoch)
 
-    def free_axes(self, name: str, axes: Sequence[Axis]) -> list[Axis]:
-        return [axis for axis in axes if axis.name not in self.options.pinned.get(name, {})]
 
-    def budget(self, trials: int, share: float) -> Budget:
-        """For one model's search, which gets that share of the time. A retrain only looks near the old settings."""
-        if self.options.budget is not None:
-            return Budget(
-                max(1, math.ceil(trials * max(self.options.budget / _SECONDS, 1))), share * self.options.budget
-            )
-        seconds = _SECONDS * math.sqrt(max(self.dataset.events / _AT_EVENTS, 1))
-        return Budget(_RETRAIN_TRIALS if self._earlier else trials, share * seconds)
+def _measure(histories: Histories, processes: Processes, items: int) -> Sizes:
+    rows = histories.interactions
+    own = (
+        np.count_nonzero(np.diff(rows.starts)),
+        len(histories.items),
+        (rows.weights > 0).sum(),
+        (~np.isnan(rows.ratings)).sum(),
+    )
+    users, events, likes, ratings = np.array(processes.all_gather(own)).T
+    return Sizes(
+        users, events, likes, ratings, int(np.count_nonzero(processes.sum(np.bincount(rows.items, None, items))))
+    )

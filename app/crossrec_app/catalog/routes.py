@@ -4,8 +4,8 @@ from fastapi import Query, Request
 from pydantic import Field
 
 from crossrec import limits
+from crossrec.data.scales import RatingScale
 from crossrec.fields import Id, Name, Title
-from crossrec.scales import RatingScale
 from crossrec.schemas import Domain, Domains, Input, Item, ItemBatch, ItemPage, ItemsAccepted, Scale
 from crossrec.storage import deletions, domains, items
 from crossrec_app.service import Service
@@ -65,7 +65,7 @@ async def delete_domain(request: Request, query: Annotated[DomainQuery, Query()]
 
 
 def _read_page(service: Service, query: ItemQuery) -> ItemPage:
-    service.scale(query.domain)
+    service.require_domain(query.domain)
     with service.database.read() as connection:
         rows = items.read_items(connection, query.domain, query.cursor or "", query.limit + 1, search=query.search)
     page = [Item.model_construct(**row) for row in rows[: query.limit]]

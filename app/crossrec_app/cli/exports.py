@@ -28,7 +28,7 @@ Format = Annotated[
 @app.command()
 def events(domain: Domain = None, out: Out = None, file_format: Format = None) -> None:
     """Export the events, with their domains' rating scales."""
-    from crossrec.files.exporting import export_events
+    from crossrec.files.exporting.tables import export_events
 
     with _exporting(out, file_format) as (workspace, database, destination):
         export_events(workspace, database, domain, destination)
@@ -37,7 +37,7 @@ def events(domain: Domain = None, out: Out = None, file_format: Format = None) -
 @app.command()
 def items(domain: Domain = None, out: Out = None, file_format: Format = None) -> None:
     """Export the catalog."""
-    from crossrec.files.exporting import export_items
+    from crossrec.files.exporting.tables import export_items
 
     with _exporting(out, file_format) as (workspace, database, destination):
         export_items(workspace, database, domain, destination)
@@ -57,12 +57,12 @@ def recommendations(
     from threadpoolctl import threadpool_limits
 
     from crossrec.checkpoint.store import open_store
-    from crossrec.dataset import Share
+    from crossrec.data.dataset import Shard
+    from crossrec.files.exporting.recommendations import Served, export_recommendations
     from crossrec.settings import load_settings
-    from crossrec_app.recommendations.export import export_recommendations
     from crossrec_app.service import Service
 
-    users = Share.parse(shard)
+    users = Shard.parse(shard)
     with (
         _exporting(out, file_format) as (workspace, database, destination),
         progress_bar() as report,
@@ -70,13 +70,14 @@ def recommendations(
     ):
         settings = load_settings()
         service = Service(settings, database, open_store(settings))
-        service.follow_data()
-        service.follow_model()
-        if service.load_error and not service.live.version:
-            raise CheckpointError(service.load_error)
+        if service.versions.error and not service.live.version:
+            raise CheckpointError(service.versions.error)
         if not service.live.version:
             warn("no model is live, so everyone gets the popular items")
-        export_recommendations(workspace, service, domain, users, k, destination, lambda done: report(done, "ranking"))
+        served = Served(service.live.engine, service.live.version, settings.event_types)
+        export_recommendations(
+            workspace, database, served, domain, users, k, destination, lambda done: report(done, "ranking")
+        )
 
 
 @app.command()
@@ -87,10 +88,10 @@ def neighbors(
     file_format: Format = None,
 ) -> None:
     """Export each item's or user's most similar ones, by the cosine of their ratings and likes in all domains."""
-    from crossrec.files.exporting import export_neighbors
+    from crossrec.files.exporting.tables import export_neighbors
     from crossrec.files.snapshot import build_dataset, take_snapshot
     from crossrec.settings import load_settings
-    from crossrec_training.similarities import most_similar
+    from crossrec_training.models.similarities import most_similar
 
     with _exporting(out, file_format) as (workspace, database, destination):
         dataset = build_dataset(workspace, take_snapshot(workspace, database), load_settings().event_types)
@@ -101,9 +102,8 @@ def neighbors(
 def _exporting(out: Path | None, file_format: Format) -> Iterator[tuple["Workspace", "Database", "Destination"]]:
     from crossrec.files.workspace import open_workspace
     from crossrec.files.writing import Destination
-    from crossrec.settings import load_settings
-    from crossrec.storage.schema import open_database
+    from crossrec_app.cli.resources import open_configured_database
 
     destination = Destination.of(out, file_format)
-    with open_database(load_settings()) as database, open_workspace() as workspace:
+    with open_configured_database() as database, open_workspace() as workspace:
         yield workspace, database, destination

@@ -47,8 +47,8 @@ def events(
     as_json: AsJson = False,
 ) -> None:
     """Import events. Importing a file twice doubles nothing."""
-    from crossrec.files.sources import ReadOptions
-    from crossrec.scales import RatingScale
+    from crossrec.data.scales import RatingScale
+    from crossrec.files.reading.sources import ReadOptions
     from crossrec_app.cli.importing import Import
 
     options = ReadOptions(domain, columns, file_format, encoding, time_format, sheet)
@@ -70,7 +70,7 @@ def items(
     as_json: AsJson = False,
 ) -> None:
     """Import titles, categories and availability. An empty cell leaves its field as it was."""
-    from crossrec.files.sources import ReadOptions
+    from crossrec.files.reading.sources import ReadOptions
     from crossrec_app.cli.importing import Import
 
     Import(
@@ -83,11 +83,10 @@ def undo(
     import_id: Annotated[int, typer.Argument(metavar="ID", min=0, max=2**31 - 1)], as_json: AsJson = False
 ) -> None:
     """Take back what one import stored."""
-    from crossrec.settings import load_settings
     from crossrec.storage.imports import undo_import
-    from crossrec.storage.schema import open_database
+    from crossrec_app.cli.resources import open_configured_database
 
-    with open_database(load_settings()) as database:
+    with open_configured_database() as database:
         rows = undo_import(database, import_id)
     if as_json:
         print_json({"import_id": import_id, "undone": rows})
@@ -101,12 +100,11 @@ def undo(
 @app.command("list")
 def list_imports(as_json: AsJson = False) -> None:
     """List the imports with their ids."""
-    from crossrec.settings import load_settings
     from crossrec.storage.imports import read_imports
-    from crossrec.storage.schema import open_database
+    from crossrec_app.cli.resources import open_configured_database
     from crossrec_app.releases.views import with_datetimes
 
-    with open_database(load_settings()) as database, database.read() as connection:
+    with open_configured_database() as database, database.read() as connection:
         listed = [with_datetimes(row) for row in read_imports(connection)]
     if as_json:
         print_json(listed)

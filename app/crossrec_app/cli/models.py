@@ -7,7 +7,7 @@ import typer
 
 from crossrec.errors import NotFoundError
 from crossrec_app.cli.reports import print_report
-from crossrec_app.cli.terminal import AsJson, command_group, print_json, print_table, say
+from crossrec_app.cli.terminal import AsJson, command_group, print_json, print_table, progress_bar, say, warn
 
 if TYPE_CHECKING:
     from crossrec_app.releases.views import ModelVersion
@@ -22,7 +22,7 @@ def list_versions(as_json: AsJson = False) -> None:
     if as_json:
         print_json([version.model_dump(mode="json") for version in listed])
     else:
-        rows = ((v.version, v.status, f"{v.created_at:%F %T}", f"{v.report['events']:,}", v.refusal) for v in listed)
+        rows = ((v.version, v.status, f"{v.created_at:%F %T}", f"{v.report.events:,}", v.refusal) for v in listed)
         print_table(("version", "status", "created (UTC)", "events", "refusal"), rows)
 
 
@@ -46,17 +46,31 @@ def show(
 @app.command()
 def add(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made by `crossrec train --from FILE --out DIR`.")],
-    activate: Annotated[bool, typer.Option("--activate", help="Make it live, even if another version is.")] = False,
+    activate: Annotated[
+        bool, typer.Option("--activate", help="Make it live, and say whether the release gate would have.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Verify a checkpoint, copy it to the model store and register it. A first version goes live."""
     from crossrec_app.cli.resources import open_releases
 
     with open_releases() as releases:
-        version = releases.add(folder)
-        if live := activate or not any(each.status == "live" for each in _read_versions()):
+        version, refusal = releases.add(folder), None
+        replaces = any(each.status == "live" for each in _read_versions())
+        if activate and replaces:
+            from crossrec.settings import load_settings
+            from crossrec_training.jobs.release import judge_added_version
+            from crossrec_training.runtime.progress import Progress
+
+            with progress_bar() as report:
+                refusal = judge_added_version(releases, load_settings(), version, Progress(report))
+        if live := activate or not replaces:
             releases.activate(version)
-    _print_status(version, live, as_json)
+    if refusal:
+        warn(f"the release gate would refuse this version: {refusal}. `crossrec models rollback` takes it back")
+    elif activate and replaces and not as_json:
+        say("The release gate would let this version through.")
+    _print_status(version, live, as_json, refusal=refusal)
 
 
 @app.command()
@@ -94,18 +108,17 @@ def prune(
 
 
 def _read_versions() -> "list[ModelVersion]":
-    from crossrec.settings import load_settings
-    from crossrec.storage.schema import open_database
     from crossrec.storage.versions import read_versions
+    from crossrec_app.cli.resources import open_configured_database
     from crossrec_app.releases.views import ModelVersion, with_datetimes
 
-    with open_database(load_settings()) as database, database.read() as connection:
+    with open_configured_database() as database, database.read() as connection:
         return [ModelVersion(**with_datetimes(row)) for row in read_versions(connection)]
 
 
-def _print_status(version: str, live: bool, as_json: bool) -> None:
+def _print_status(version: str, live: bool, as_json: bool, **more: str | None) -> None:
     if as_json:
-        print_json({"version": version, "live": live})
+        print_json({"version": version, "live": live, **more})
     else:
         say(
             f"Version {version} is "

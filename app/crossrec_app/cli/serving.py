@@ -98,8 +98,8 @@ def _prepare_demo(settings: "Settings") -> None:
                 stock(releases.database, demo_shop())
             from crossrec_training.jobs.release import train_and_release
             from crossrec_training.options import Options
-            from crossrec_training.progress import Progress
-            from crossrec_training.team import Team
+            from crossrec_training.runtime.processes import Processes
+            from crossrec_training.runtime.progress import Progress
 
             options = Options(settings.device, budget=0)
-            train_and_release(releases, settings, options, Team.on(options.device), Progress(report))
+            train_and_release(releases, settings, options, Processes.on(options.device), Progress(report))

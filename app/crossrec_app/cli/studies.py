@@ -12,7 +12,7 @@ from crossrec_app.cli.terminal import AsJson, print_json, print_table, progress_
 from crossrec_app.cli.training import Device, EtlVariant, IsgdVariant, Recipe, Seed
 
 if TYPE_CHECKING:
-    from crossrec.files.sources import ReadOptions
+    from crossrec.files.reading.sources import ReadOptions
     from crossrec_training.options import Options
     from crossrec_training.studies.results import Findings
 
@@ -53,7 +53,7 @@ def evaluate(
         findings = _run(protocol.replace("-", "_"), options, domains=domains or (), seeds=seeds, folds=folds)
         _print_findings(findings, options, as_json)
     elif files and not (protocol or etl or isgd or recipe != "fast") and len(domains or ()) < 2:
-        from crossrec.files.sources import ReadOptions
+        from crossrec.files.reading.sources import ReadOptions
 
         reading = ReadOptions(domains[0] if domains else None, columns, None, encoding, time_format, sheet)
         _score_version(version, files, reading, as_json)
@@ -104,7 +104,7 @@ def study(
 def _options(device: Device, seed: int, recipe: Recipe, etl: str | None, isgd: str | None) -> "Options":
     from crossrec.settings import load_settings
     from crossrec_training.options import Options
-    from crossrec_training.variants import read_variants
+    from crossrec_training.tuning.variants import read_variants
 
     return Options(device or load_settings().device, seed, recipe=recipe, pinned=read_variants(etl, isgd))
 
@@ -113,17 +113,17 @@ def _run(name: str, options: "Options", **extent: Any) -> "Findings":
     from crossrec.files.snapshot import read_log
     from crossrec.settings import load_settings
     from crossrec.storage.schema import open_database
-    from crossrec_training.progress import Progress
+    from crossrec_training.runtime.processes import Processes
+    from crossrec_training.runtime.progress import Progress
     from crossrec_training.studies.catalog import run_study
     from crossrec_training.studies.results import Setup
-    from crossrec_training.team import Team
 
-    settings, team = load_settings(), Team.on(options.device)
+    settings, processes = load_settings(), Processes.on(options.device)
     with progress_bar() as report:
         report(0, "reading events")
         with open_database(settings) as database:
             dataset = read_log(database, settings.event_types)
-        return run_study(name, Setup(dataset, options, team, Progress(report), **extent))
+        return run_study(name, Setup(dataset, options, processes, Progress(report), **extent))
 
 
 def _print_findings(findings: "Findings", options: "Options", as_json: bool) -> None:
@@ -140,10 +140,11 @@ def _print_findings(findings: "Findings", options: "Options", as_json: bool) -> 
 
 def _score_version(version: str | None, files: list[Path], reading: "ReadOptions", as_json: bool) -> None:
     from crossrec.files.held_out import read_test_rows
+    from crossrec.reports import as_json as to_json
     from crossrec.settings import load_settings
     from crossrec.storage import versions
     from crossrec_app.cli.resources import open_releases
-    from crossrec_training.assessment import report_on
+    from crossrec_training.evaluation.held_out_files import report_on
 
     settings = load_settings()
     with open_releases(settings) as releases:
@@ -158,15 +159,23 @@ def _score_version(version: str | None, files: list[Path], reading: "ReadOptions
         checkpoint = releases.store.load(stack[0])
         trained_at = checkpoint.provenance.snapshot_at
         tested = read_test_rows(releases.database, files, reading, settings.event_types, trained_at)
-    report = report_on(checkpoint.model, tested.dataset, tested.rows)
-    if not any(report.values()):
+    report = report_on(checkpoint.model, tested.dataset, tested.events)
+    if not report.ranking and not report.ratings:
         raise InvalidInputError(
             f"the files have no like or rating in this version's domains: {', '.join(checkpoint.model.items.domains)}"
         )
     if tested.seen:
         warn(f"{tested.seen:,} of the test pairs were in the log when this version was trained, which flatters it")
     if as_json:
-        print_json({"version": stack[0], "seen_in_training": tested.seen, **report})
+        print_json(
+            {
+                "version": stack[0],
+                "seen_in_training": tested.seen,
+                "ranking": to_json(report.ranking),
+                "ratings": to_json(report.ratings),
+            }
+        )
     else:
-        say(f"Version {stack[0]}, on {tested.rows.sum():,} test pairs.")
+        pairs = tested.dataset.histories.where(tested.events).interactions
+        say(f"Version {stack[0]}, on {len(pairs.items):,} test pairs.")
         print_figures(report)

@@ -36,14 +36,16 @@ def train(
             min=0,
             max=1e6,
             metavar="SECONDS",
-            help="Time for the search of settings; 0 for none. [default: by the data's size]",
+            help="Cut the search of settings short after this time; 0 for no search. [default: no limit]",
         ),
     ] = None,
     ranker: Annotated[Literal["blend", "etl"], typer.Option(help="Serve the best blend, or ETL alone.")] = "blend",
     recipe: Recipe = "fast",
     etl: EtlVariant = None,
     isgd: IsgdVariant = None,
-    processes: Annotated[int, typer.Option(min=1, max=256, help="Share the users out over this many.")] = 1,
+    process_count: Annotated[
+        int, typer.Option("--processes", min=1, max=256, help="Share the users out over this many.")
+    ] = 1,
     seed: Seed = 0,
     files: Annotated[
         list[Path] | None, typer.Option("--from", metavar="FILE...", help="Train on exported events, with no database.")
@@ -54,38 +56,38 @@ def train(
     """Fit, evaluate, export and activate a model."""
     if bool(files) != bool(out) or (more_files and not files):
         raise InvalidInputError("to train on files, give both --from FILE... and --out DIR")
-    from dataclasses import asdict
 
     from crossrec.checkpoint.format import require_vacant, write_checkpoint
+    from crossrec.reports import as_json as to_json
     from crossrec.settings import load_settings
-    from crossrec_training import pipeline
-    from crossrec_training.distributed import open_team
     from crossrec_training.options import Options
-    from crossrec_training.progress import Progress
+    from crossrec_training.release import pipeline
     from crossrec_training.run import Run
-    from crossrec_training.variants import read_variants
+    from crossrec_training.runtime.distributed import open_processes
+    from crossrec_training.runtime.progress import Progress
+    from crossrec_training.tuning.variants import read_variants
 
     settings = load_settings()
     options = Options(device or settings.device, seed, budget, ranker, recipe, read_variants(etl, isgd))
-    with open_team(options.device, processes) as team, progress_bar() as report:
+    with open_processes(options.device, process_count) as processes, progress_bar() as report:
         if files and out:
             from crossrec.files.offline import open_events
 
             require_vacant(out)
             report(0, "reading events")
             with open_events([*files, *(more_files or ())], settings.event_types) as build:
-                dataset = team.share_out(build)
-            trained, activated = pipeline.train(Run(dataset, options, team), Progress(report)), False
+                dataset = processes.share_out(build)
+            trained, activated = pipeline.train(Run(dataset, options, processes), Progress(report)), False
             write_checkpoint(trained.checkpoint, out.resolve())
         else:
             from crossrec_app.cli.resources import open_releases
             from crossrec_training.jobs.release import train_and_release
 
             with open_releases(settings) as releases:
-                trained, activated = train_and_release(releases, settings, options, team, Progress(report))
+                trained, activated = train_and_release(releases, settings, options, processes, Progress(report))
     provenance = trained.checkpoint.provenance
     if as_json:
-        print_json(asdict(provenance) | {"live": activated, "refusal": trained.refusal})
+        print_json(to_json(provenance) | {"live": activated, "refusal": trained.refusal})
     else:
         print_report(provenance.report)
         if not trained.refusal:

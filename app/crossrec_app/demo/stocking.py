@@ -9,6 +9,7 @@ from crossrec import clock
 from crossrec.storage.database import Database
 from crossrec.storage.events import add_events
 from crossrec.storage.items import put_items
+from crossrec.storage.rows import EventRow
 from crossrec_app.demo.generator import DOMAINS, TYPES, Shop, generate
 from crossrec_app.demo.titles import THEME_NAMES, title
 
@@ -39,22 +40,13 @@ def catalog(shop: Shop) -> Iterator[dict[str, Any]]:
             yield {"domain": domain, "item_id": item_id(domain, item), **described}
 
 
-def event_rows(shop: Shop) -> Iterator[tuple[Any, ...]]:
+def event_rows(shop: Shop) -> Iterator[EventRow]:
     now = clock.now()
     columns = (shop.users, shop.domains, shop.items, shop.types, shop.ratings, now - now % clock.SECOND - shop.ages)
     for user, domain, item, kind, rating, time in zip(*(column.tolist() for column in columns), strict=True):
         name = DOMAINS[domain]
-        yield (
-            user_id(user),
-            name,
-            item_id(name, item),
-            TYPES[kind],
-            rating if rating == rating else None,
-            time,
-            None,
-            now,
-            None,
-        )
+        given = rating if rating == rating else None
+        yield EventRow(user_id(user), name, item_id(name, item), TYPES[kind], given, time, received_at=now)
 
 
 def books_only_user(shop: Shop) -> str:

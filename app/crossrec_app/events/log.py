@@ -1,48 +1,51 @@
 """Turns a request's events into rows of the log, and rows into pages."""
 
 import uuid
-from typing import Any
 
 from crossrec import clock
 from crossrec.schemas import EventBatch, EventPage, EventsAccepted, StoredEvent
 from crossrec.storage import events
-from crossrec.storage.rows import CONTENT, DOMAIN, EVENT_ID, OCCURRED_AT, RATING, TYPE
+from crossrec.storage.domains import Scales
+from crossrec.storage.rows import EventRow
 from crossrec_app.service import Service
+
+_AS_STORED = [name for name in StoredEvent.model_fields if name not in ("timestamp", "received_at")]
 
 
 def store_events(service: Service, batch: EventBatch) -> EventsAccepted:
     now, to_microseconds = clock.now(), clock.from_datetime
-    rows: list[tuple[Any, ...]] = [
-        (
-            e.user_id,
-            e.domain,
-            e.item_id,
-            e.type,
-            e.rating,
-            e.timestamp and to_microseconds(e.timestamp),
-            e.event_id,
-            now,
-            None,
+    rows = [
+        EventRow(
+            *(e.user_id, e.domain, e.item_id, e.type, e.rating, to_microseconds(e.timestamp) if e.timestamp else None),
+            *(e.order_id, e.quantity, e.price, e.event_id, now),
         )
         for e in batch.events
     ]
-    _give_ids(rows)
-    stored = service.database.commit(events.add_events, rows)
-    service.note_write()
-    rated = {(row[DOMAIN], row[RATING] is not None) for row in rows}
-    if any(domain not in service.scales or (has_rating and not service.scales[domain]) for domain, has_rating in rated):
-        service.follow_data()
-    unknown = {row[TYPE] for row in rows} - {None, *service.settings.event_types}
+    stored = service.database.commit(events.add_events, _with_ids(rows))
+    service.follower.note_write()
+    if not all(_is_familiar(service.live.scales, *each) for each in {(row.domain, row.rating) for row in rows}):
+        service.follow_catalog()
+    unknown = {row.type for row in rows if row.type} - service.settings.event_types.keys()
     return EventsAccepted(**stored._asdict(), unknown_types=sorted(unknown))
 
 
-def _give_ids(rows: list[tuple[Any, ...]]) -> None:
+def _is_familiar(scales: Scales, domain: str, rating: float | None) -> bool:
+    """False if the event has just brought about its domain or its scale."""
+    return domain in scales and (rating is None or rating in (scales[domain] or ()))
+
+
+def _with_ids(rows: list[EventRow]) -> list[EventRow]:
     """An event with neither id nor time is new, unless it repeats one in its batch. An id keeps it distinct."""
     prefix = uuid.uuid4().hex
-    last_place = {row[CONTENT]: n for n, row in enumerate(rows) if row[EVENT_ID] is None and row[OCCURRED_AT] is None}
-    for n, row in enumerate(rows if last_place else ()):
-        if row[EVENT_ID] is None and row[OCCURRED_AT] is None:
-            rows[n] = (*row[CONTENT], f"{prefix}-{last_place[row[CONTENT]]}", *row[EVENT_ID + 1 :])
+    last_place = {row.content: n for n, row in enumerate(rows) if row.event_id is None and row.occurred_at is None}
+    if not last_place:
+        return rows
+    return [
+        row._replace(event_id=f"{prefix}-{last_place[row.content]}")
+        if row.event_id is None and row.occurred_at is None
+        else row
+        for row in rows
+    ]
 
 
 def read_page(service: Service, user_id: str, cursor: int, limit: int) -> EventPage:
@@ -50,7 +53,7 @@ def read_page(service: Service, user_id: str, cursor: int, limit: int) -> EventP
         rows = events.read_events(connection, user_id, cursor, limit + 1)
     page = [
         StoredEvent(
-            **{name: getattr(row, name) for name in ("user_id", "domain", "item_id", "type", "rating", "event_id")},
+            **{name: getattr(row, name) for name in _AS_STORED},
             timestamp=None if row.occurred_at is None else clock.to_datetime(row.occurred_at),
             received_at=clock.to_datetime(row.received_at),
         )

@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from crossrec import clock
 from crossrec.errors import UnavailableError
 from crossrec.storage.jobs import count_jobs
+from crossrec_app.health.writes import is_writable
 from crossrec_app.service import Service
 
 _log = logging.getLogger(__name__)
@@ -89,7 +90,7 @@ class _State(Collector):
             age.add_metric([provenance.version], (clock.now() - provenance.created_at) / clock.SECOND)
             yield age
         yield GaugeMetricFamily(
-            "crossrec_model_load_failed", "1 while the live version cannot be loaded", int(bool(service.load_error))
+            "crossrec_model_load_failed", "1 while the live version cannot be loaded", int(bool(service.versions.error))
         )
         try:
             with service.database.read() as connection:
@@ -97,7 +98,9 @@ class _State(Collector):
         except UnavailableError:
             counts = None
         yield GaugeMetricFamily("crossrec_database_up", "1 while the database answers", int(counts is not None))
-        yield GaugeMetricFamily("crossrec_database_writable", "1 while writes get through", int(service.is_writable))
+        yield GaugeMetricFamily(
+            "crossrec_database_writable", "1 while writes get through", int(is_writable(service.database))
+        )
         if counts is not None:
             jobs = GaugeMetricFamily("crossrec_jobs", "Training jobs by status", labels=["status"])
             for status in ("queued", "running", "succeeded", "failed", "cancelled"):

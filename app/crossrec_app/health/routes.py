@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from crossrec.errors import UnavailableError
 from crossrec.storage.changes import read_changes
+from crossrec_app.health.writes import is_writable
 from crossrec_app.service import Service
 from crossrec_app.web.backend import backend
 from crossrec_app.web.problems import documented
@@ -37,9 +38,9 @@ async def ready(request: Request) -> Health:
         await asyncio.wait_for(backend(request).probe(_ask_database), _PROBE_SECONDS)
     except (UnavailableError, TimeoutError):
         raise UnavailableError("the database does not answer") from None
-    if service.load_error and service.live.version is None:
+    if service.versions.error and service.live.version is None:
         raise UnavailableError("the live model version cannot be loaded")
-    return Health(status="degraded" if service.load_error or not service.is_writable else "ok")
+    return Health(status="degraded" if service.versions.error or not is_writable(service.database) else "ok")
 
 
 @router.get("/metrics", response_class=PlainTextResponse, responses=documented(401, 503))

@@ -1,35 +1,28 @@
 """Predicts how a user would rate some items, and says what each prediction rests on."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from crossrec.data.histories import Histories
+from crossrec.models.isgd import evidence
+from crossrec.models.model import Model
 from crossrec.schemas import Basis, PredictionRequest
-from crossrec.scoring.ids import UNKNOWN
-from crossrec.scoring.ratings import evidence
 from crossrec.storage.statistics import average_rating
-from crossrec_app.service import Live, Service
-from crossrec_app.users.coding import User
+from crossrec_app.service import Service
+from crossrec_app.state.live import Live
 
 
-def predict(service: Service, live: Live, user: User, request: PredictionRequest) -> dict[str, Any]:
-    index, model = live.model.items, live.model.ratings
+def predict(service: Service, live: Live, history: Histories, request: PredictionRequest) -> dict[str, Any]:
     domains, ids = [item.domain for item in request.items], [item.item_id for item in request.items]
     scales = {
-        domain: service.scale(domain, f"items.{domains.index(domain)}.domain") for domain in dict.fromkeys(domains)
+        domain: service.require_domain(domain, f"items.{domains.index(domain)}.domain")
+        for domain in dict.fromkeys(domains)
     }
-    history = evidence(user.history)
-    items = index.find(domains, ids)
-    modelled: dict[int, float] = {}
-    bases: dict[str, Basis] = {}
-    if model:
-        places = (items != UNKNOWN).nonzero()[0]
-        ratings = model.predict(history, np.array([0, len(places)]), items[places])
-        modelled = {n: rating for n, rating in zip(places.tolist(), ratings.tolist(), strict=True) if rating == rating}
-        own = set(index.domain_of(history.items).tolist())
-        for number, domain in enumerate(index.domains):
-            crosses = own and model.transfer[number] > 0
-            bases[domain] = "personalized" if number in own else "cross_domain" if crosses else "item_average"
+    ratings = live.engine.predict(history, np.array([0, len(ids)]), live.engine.model.items.find(domains, ids))
+    modelled = {n: rating for n, rating in enumerate(ratings.tolist()) if not math.isnan(rating)}
+    bases = _bases(live.engine.model, history)
     averages = {
         domain: _average(service, live, domain) for domain in {d for n, d in enumerate(domains) if n not in modelled}
     }
@@ -42,11 +35,24 @@ def predict(service: Service, live: Live, user: User, request: PredictionRequest
     return {"model_version": live.version, "predictions": predictions}
 
 
+def _bases(model: Model, history: Histories) -> dict[str, Basis]:
+    """What a prediction for a trained item rests on, in each domain."""
+    if model.ratings is None:
+        return {}
+    own = set(model.items.domain_of(evidence(history.interactions).items).tolist()) - {len(model.items.domains)}
+    crosses = model.ratings.transfer > 0
+    return {
+        domain: "personalized" if number in own else "cross_domain" if own and crosses[number] else "item_average"
+        for number, domain in enumerate(model.items.domains)
+    }
+
+
 def _average(service: Service, live: Live, domain: str) -> float | None:
-    number = live.model.items.domain_numbers.get(domain)
-    if live.model.ratings and number is not None and not np.isnan(mean := live.model.ratings.means[number]):
+    model = live.engine.model
+    number = model.items.domain_numbers.get(domain)
+    if model.ratings and number is not None and not np.isnan(mean := model.ratings.means[number]):
         return float(mean)
-    if (scale := service.scales.get(domain)) is None:
+    if (scale := service.require_domain(domain)) is None:
         return None
-    average = service.summary(f"average/{domain}", lambda connection: average_rating(connection, domain))
+    average = service.summaries.get(f"average/{domain}", lambda connection: average_rating(connection, domain))
     return scale.middle if average is None else average

@@ -50,7 +50,7 @@ async def read_job(request: Request, job_id: PathName) -> dict[str, Any]:
     job = await backend(request).query(jobs.read_job, job_id)
     if job.model_version:
         # Whoever sees the job succeed gets its model from this process on their next request.
-        await backend(request).write(Service.follow_model)
+        await backend(request).write(lambda service: service.versions.follow())
     return with_datetimes(job)
 
 
@@ -85,7 +85,7 @@ async def roll_back(request: Request) -> Models:
 
 
 def _models_once_followed(service: Service) -> Models:
-    service.follow_model()
+    service.versions.follow()
     return _models(service)
 
 
@@ -95,5 +95,5 @@ def _models(service: Service) -> Models:
         held, stack = versions.releases_held(connection), versions.live_and_previous(connection)
     previous = stack[1] if len(stack) > 1 else None
     return Models(
-        models=listed, serving=service.live.version, previous=previous, load_error=service.load_error, held=held
+        models=listed, serving=service.live.version, previous=previous, load_error=service.versions.error, held=held
     )

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row
 
 from crossrec import clock
+from crossrec.reports import Report
 
 
 class ModelVersion(BaseModel):
@@ -16,7 +17,7 @@ class ModelVersion(BaseModel):
     snapshot_at: datetime = Field(description="When the last event that it was trained on arrived.")
     refusal: str | None = Field(description="Why the release gate kept it from going live.")
     settings: dict[str, Any]
-    report: dict[str, Any]
+    report: Report
 
 
 def with_datetimes(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:

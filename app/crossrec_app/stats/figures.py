@@ -12,6 +12,8 @@ from crossrec import clock
 from crossrec.storage import items, statistics
 from crossrec_app.service import Service
 
+_SLOW_TO_COUNT = 100_000  # events
+
 
 class DomainStats(BaseModel):
     domain: str
@@ -33,9 +35,9 @@ class Stats(BaseModel):
 
 
 def read_stats(service: Service) -> Stats:
-    counted = service.summary("stats", count_everything)
+    counted = service.summaries.get("stats", count_everything)
     assert counted
-    domains = [DomainStats(**entry) for entry in counted["domains"] if entry["domain"] in service.scales]
+    domains = [DomainStats(**entry) for entry in counted["domains"] if entry["domain"] in service.live.scales]
     types = sum((Counter(domain.types) for domain in domains), Counter[str]())
     return Stats(
         computed_at=clock.to_datetime(counted["computed_at"]),
@@ -47,13 +49,13 @@ def read_stats(service: Service) -> Stats:
 
 def count_ahead(service: Service) -> None:
     """Begins a large log's first count, so that requests wait less for it. A slow count is stored for later starts."""
-    if not service.has_large_log:
+    if service.live.changes.last_seq <= _SLOW_TO_COUNT:
         return
     with service.database.read() as connection:
         if statistics.read_statistic(connection, "stats"):
             return
     threading.Thread(
-        target=service.summary, args=("stats", count_everything), kwargs={"required": False}, daemon=True
+        target=service.summaries.get, args=("stats", count_everything), kwargs={"required": False}, daemon=True
     ).start()
 
 

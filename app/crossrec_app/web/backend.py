@@ -14,7 +14,7 @@ from crossrec.schemas import HistoryItem
 from crossrec.storage.database import Database
 from crossrec.storage.events import has_long_history
 from crossrec_app.service import Service
-from crossrec_app.users.history import read_user
+from crossrec_app.users.history import check_inline, read_history
 
 Arguments = ParamSpec("Arguments")
 Given = TypeVar("Given")
@@ -42,12 +42,15 @@ class Backend:
     async def score_user(
         self, work: Callable[..., Result], user_id: str | None, inline: Sequence[HistoryItem], request: object
     ) -> Result:
-        """Calls `work(service, live, user, request)`."""
+        """Calls `work(service, live, history, request)`. A `domain` that the request names must exist."""
 
         def attempt(service: Service, may_be_long: bool) -> list[Result]:
-            live = service.live
-            user = read_user(service, live, user_id, inline, may_be_long=may_be_long)
-            return [work(service, live, user, request)] if user else []
+            check_inline(service, inline)
+            if domain := getattr(request, "domain", None):
+                service.require_domain(domain)
+            live = service.follower.current()
+            history = read_history(service, live, user_id, inline, may_be_long=may_be_long)
+            return [] if history is None else [work(service, live, history, request)]
 
         return (await self.score(attempt, False) or await self._run(self._long_histories, attempt, (True,)))[0]
 
@@ -99,7 +102,8 @@ class Backend:
     def _change(self, work: Callable[[Service], Result]) -> asyncio.Future[Result]:
         def run(service: Service) -> Result:
             result = work(service)
-            service.follow_data()
+            service.follow_catalog()
+            service.follower.note_write()
             return result
 
         return self.write(run)

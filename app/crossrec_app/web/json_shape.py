@@ -1,20 +1,23 @@
 """Measures a JSON body before it is parsed. Parsing makes an object of each value, and an error of each stray field."""
 
 import numpy as np
+from fastapi import HTTPException
 
 from crossrec import limits
 from crossrec.arrays import Ints, kernel
 from crossrec.errors import InvalidInputError
 
 _HARMLESS_BYTES = 32_768
-_QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_LIST = b'"\\:,{}['
-_DEEPEST = 256  # the parser refuses a body that is nested this deep
+_QUOTE, _BACKSLASH, _COLON, _COMMA, _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_LIST, _CLOSE_LIST = b'"\\:,{}[]'
+_DEEPEST = 200
 
 
 def require_modest_shape(body: bytes) -> None:
-    if len(body) <= _HARMLESS_BYTES:
+    if len(body) <= _HARMLESS_BYTES and body.count(b"[") + body.count(b"{") <= _DEEPEST:
         return
-    fields, containers, values = _measure(np.frombuffer(body, np.uint8))
+    fields, containers, values, depth = _measure(np.frombuffer(body, np.uint8))
+    if depth > _DEEPEST:
+        raise HTTPException(400, f"the body is not valid JSON: it is nested more than {_DEEPEST} deep")
     if fields > limits.JSON_FIELDS:
         raise InvalidInputError(f"an object can have at most {limits.JSON_FIELDS:,} fields", field="body")
     if containers > limits.JSON_CONTAINERS or values > limits.JSON_VALUES:
@@ -26,10 +29,10 @@ def require_modest_shape(body: bytes) -> None:
 
 
 @kernel
-def _measure(text: Ints) -> tuple[int, int, int]:
-    """The most fields in any object, the number of lists and objects, and about the number of values."""
+def _measure(text: Ints) -> tuple[int, int, int, int]:
+    """The most fields in any object, the number of lists and objects, about the number of values, and the depth."""
     fields = np.zeros(_DEEPEST + 1, np.int64)
-    most = containers = values = depth = 0
+    most = containers = values = depth = deepest = 0
     in_string = escaped = False
     for byte in text:
         if in_string:
@@ -37,13 +40,14 @@ def _measure(text: Ints) -> tuple[int, int, int]:
             continue
         in_string = byte == _QUOTE
         values += byte == _COMMA
-        containers += byte in (_OPEN_OBJECT, _OPEN_LIST)
-        if byte == _OPEN_OBJECT:
-            depth = min(depth + 1, _DEEPEST)
+        if byte in (_OPEN_OBJECT, _OPEN_LIST):
+            containers, depth = containers + 1, depth + 1
+            if (deepest := max(deepest, depth)) > _DEEPEST:
+                break
             fields[depth] = 0
-        elif byte == _CLOSE_OBJECT:
+        elif byte in (_CLOSE_OBJECT, _CLOSE_LIST):
             depth = max(depth - 1, 0)
         elif byte == _COLON:
             fields[depth] += 1
             most = max(most, fields[depth])
-    return most, containers, values
+    return most, containers, values, deepest

@@ -30,15 +30,21 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
+def problem_for(error: CrossrecError | HTTPException) -> Response:
+    if isinstance(error, HTTPException):
+        if isinstance(error.__cause__, ValueError):  # FastAPI's own words name no cause
+            return problem(400, f"the body is not valid JSON: {error.__cause__}")
+        return problem(error.status_code, error.detail, headers=error.headers)
+    return problem(
+        error.status, str(error), [FieldError(field=error.field, cause=error.message)] if error.field else []
+    )
+
+
 def answer_errors_as_problems(app: FastAPI) -> None:
     @app.exception_handler(CrossrecError)
-    async def known(_: Request, error: CrossrecError) -> Response:
-        errors = [FieldError(field=error.field, cause=error.message)] if error.field else []
-        return problem(error.status, str(error), errors)
-
     @app.exception_handler(HTTPException)
-    async def http(_: Request, error: HTTPException) -> Response:
-        return problem(error.status_code, error.detail, headers=error.headers)
+    async def known(_: Request, error: CrossrecError | HTTPException) -> Response:
+        return problem_for(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

@@ -1,8 +1,4 @@
-"""A checkpoint is a folder of `.npy` files and a JSON manifest. Nothing in it is a pickle.
-
-The manifest's `model` is a tree that mirrors the dataclasses in `_PARTS`, so their class and field names are
-part of the format: to change one, raise FORMAT_VERSION and upgrade older trees in `read_checkpoint`.
-"""
+"""A checkpoint is a folder of `.npy` files and a JSON manifest. Nothing in it is a pickle."""
 
 import json
 import mmap
@@ -10,51 +6,22 @@ import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
+from pydantic import TypeAdapter
 
+from crossrec.checkpoint import format_1
+from crossrec.checkpoint.contents import Checkpoint, Provenance, flatten, rebuild
 from crossrec.checkpoint.mapping import map_array
 from crossrec.errors import CheckpointError, InvalidInputError
-from crossrec.scales import RatingScale
-from crossrec.scoring.als import Als
-from crossrec.scoring.etl import Etl
-from crossrec.scoring.ids import ItemIndex
-from crossrec.scoring.members import Popularity
-from crossrec.scoring.model import Model
-from crossrec.scoring.neighbors import Neighbors
-from crossrec.scoring.ranker import Blend, Ranker
-from crossrec.scoring.ratings import RatingModel
-from crossrec.scoring.scan import ScanIndex
+from crossrec.reports import as_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 VERSION_PATTERN = r"[0-9A-Za-z][\w-]{0,63}"
-
-_PARTS: dict[str, Any] = {
-    part.__name__: part
-    for part in (Model, ItemIndex, RatingScale, Ranker, Blend, ScanIndex, Popularity, Etl, Als, Neighbors, RatingModel)
-}
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """Where a model came from and how good it is."""
-
-    version: str
-    created_at: int
-    snapshot_at: int  # when the last event that it was trained on had arrived
-    settings: dict[str, Any]
-    report: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    provenance: Provenance
-    model: Model
 
 
 def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
@@ -63,13 +30,12 @@ def write_checkpoint(checkpoint: Checkpoint, folder: Path) -> None:
     staging = folder.with_name(f".{folder.name}.{checkpoint.provenance.version}.partial")
     try:
         staging.mkdir(parents=True)
-        arrays: dict[int, tuple[str, Any]] = {}
-        tree = _flatten(checkpoint.model, arrays)
-        for name, array in arrays.values():
+        tree, arrays = flatten(checkpoint.model)
+        for name, array in arrays.items():
             np.save(staging / name, np.ascontiguousarray(array), allow_pickle=False)
         content = {
-            "provenance": asdict(checkpoint.provenance),
-            "files": {name: _hash_file(staging / name) for name, _ in arrays.values()},
+            "provenance": as_json(checkpoint.provenance),
+            "files": {name: _hash_file(staging / name) for name in arrays},
             "model": tree,
         }
         manifest = {"format_version": FORMAT_VERSION, "hash": _hash_content(content), **content}
@@ -129,37 +95,8 @@ def read_checkpoint(folder: Path) -> Checkpoint:
 
     with ThreadPoolExecutor(4) as pool:
         arrays = dict(zip(manifest["files"], pool.map(load, manifest["files"]), strict=True))
-    return Checkpoint(Provenance(**manifest["provenance"]), _rebuild(manifest["model"], arrays))
-
-
-def is_finite(model: Model) -> bool:
-    """Whether no weight is infinite or NaN, but for the means of domains without ratings."""
-    arrays: dict[int, tuple[str, Any]] = {}
-    _flatten(model, arrays)
-    arrays.pop(id(model.ratings and model.ratings.means), None)
-    return all(np.isfinite(array.sum(dtype=np.float64)) for _, array in arrays.values() if array.dtype.kind == "f")
-
-
-def _flatten(value: Any, arrays: dict[int, tuple[str, Any]]) -> Any:
-    if isinstance(value, np.ndarray):
-        return {"array": arrays.setdefault(id(value), (f"{len(arrays)}.npy", value))[0]}
-    if isinstance(value, dict):
-        return {"map": [[key, _flatten(entry, arrays)] for key, entry in value.items()]}
-    if type(value) in _PARTS.values():
-        parts = {field.name: _flatten(getattr(value, field.name), arrays) for field in fields(value)}
-        return {"part": type(value).__name__, "fields": parts}
-    return value
-
-
-def _rebuild(node: Any, arrays: dict[str, Any]) -> Any:
-    match node:
-        case {"array": name}:
-            return arrays[name]
-        case {"map": entries}:
-            return {key: _rebuild(entry, arrays) for key, entry in entries}
-        case {"part": name, "fields": parts}:
-            return _PARTS[name](**{key: _rebuild(entry, arrays) for key, entry in parts.items()})
-    return node
+    tree = format_1.convert(manifest["model"], arrays) if manifest["format_version"] == 1 else manifest["model"]
+    return Checkpoint(TypeAdapter(Provenance).validate_python(manifest["provenance"]), rebuild(tree, arrays))
 
 
 def _hash_content(content: dict[str, Any]) -> str:

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from crossrec.checkpoint.contents import Checkpoint
 from crossrec.checkpoint.format import (
     MANIFEST,
-    Checkpoint,
     move_durably,
     read_checkpoint,
     read_manifest,

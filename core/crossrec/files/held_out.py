@@ -6,19 +6,20 @@ from typing import NamedTuple
 
 from crossrec import clock
 from crossrec.arrays import Flags
-from crossrec.dataset import Dataset
+from crossrec.data.dataset import Dataset
+from crossrec.data.event_types import EventTypes
+from crossrec.data.events import PLACEHOLDER_TIME
 from crossrec.errors import InvalidInputError
-from crossrec.event_types import EventTypes
-from crossrec.files.event_rows import settle_scales, stage_events
-from crossrec.files.snapshot import build_dataset, take_snapshot
-from crossrec.files.sources import ReadOptions
+from crossrec.files.reading.event_rows import settle_scales, stage_events
+from crossrec.files.reading.sources import ReadOptions
+from crossrec.files.snapshot import build_dataset, load_catalog, take_snapshot
 from crossrec.files.workspace import open_workspace
 from crossrec.storage.database import Database
 
 
 class Tested(NamedTuple):
     dataset: Dataset
-    rows: Flags  # those of its histories that come from the files
+    events: Flags  # those of its histories that come from the files
     seen: int  # pairs of a user and an item in the files that the log had too, when the model was trained
 
 
@@ -41,9 +42,11 @@ def read_test_rows(
         workspace.duck.execute(f"""
             DELETE FROM events WHERE ({pair}) IN (SELECT {pair} FROM staged);
             INSERT INTO events BY NAME
-            SELECT {pair}, type, rating, occurred_at, {clock.LATEST} AS received_at,
+            SELECT {pair}, type, rating, quantity, {clock.LATEST} AS received_at,
+                   coalesce(occurred_at, {PLACEHOLDER_TIME}) AS stated_time,
                    (file::BIGINT << 40) + record AS seq
             FROM staged
         """)
+        load_catalog(workspace, database, list(stored))
         dataset = build_dataset(workspace, scales, types)
     return Tested(dataset, dataset.arrivals == clock.LATEST, seen)

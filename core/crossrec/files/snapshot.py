@@ -1,64 +1,35 @@
-"""Brings the event log into a workspace as the table `events`, and reduces that table to a data set."""
+"""Brings the log and the catalog into a workspace as the tables `events` and `catalog`, and makes a data set."""
+
+import json
 
 import numpy as np
 
-from crossrec.arrays import offsets
-from crossrec.dataset import EVERYONE, Dataset, Share
-from crossrec.event_types import EventTypes, meaning
+from crossrec.data.dataset import EVERYONE, Dataset, Shard
+from crossrec.data.event_types import EventTypes, meaning
+from crossrec.data.events import EventColumns, EventRules, to_histories
+from crossrec.data.histories import NO_ORDER
+from crossrec.data.item_features import ItemFeatures
+from crossrec.data.item_index import ItemIndex
 from crossrec.files.workspace import Workspace, open_workspace
-from crossrec.scoring.histories import summarize
-from crossrec.scoring.ids import ItemIndex
 from crossrec.storage import dump
 from crossrec.storage.database import Database
 from crossrec.storage.domains import Scales, read_domains
+from crossrec.storage.items import read_items
+
+_ITEM_TYPES = dict.fromkeys(("domain", "item_id", "title"), "VARCHAR") | {
+    "categories": "VARCHAR[]",
+    "available": "BOOLEAN",
+}
+_EMPTY_CATALOG = f"CREATE TABLE IF NOT EXISTS catalog ({', '.join(map(' '.join, _ITEM_TYPES.items()))})"
 
 
-def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, share: Share = EVERYONE) -> Dataset:
-    """Also leaves the table `users` (user_id, number), for those who need the ids."""
-    duck = workspace.duck
-    duck.execute(f"""
-        CREATE OR REPLACE TABLE users AS
-            SELECT user_id, (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS number
-            FROM (SELECT DISTINCT user_id FROM events)
-            WHERE md5_number_lower(user_id) % {share.of:d} = {share.number:d};
-        CREATE TABLE IF NOT EXISTS items AS
-            SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
-            FROM (SELECT DISTINCT domain, item_id FROM events)
-    """)
-    ids: dict[str, list[str]] = {}
-    for domain, item_id in workspace.rows("SELECT domain, item_id FROM items ORDER BY number"):
-        ids.setdefault(domain, []).append(item_id)
-    index = ItemIndex.of(ids)
-    names = [name for (name,) in workspace.rows("SELECT DISTINCT type FROM events")]
-    columns = duck.execute(
-        """
-        SELECT users.number AS users, items.number AS items, (list_position(?::VARCHAR[], type) - 1)::INTEGER AS types,
-               coalesce(rating::FLOAT, 'nan') AS ratings, coalesce(occurred_at, received_at) AS times, received_at
-        FROM events JOIN users USING (user_id) JOIN items USING (domain, item_id)
-        ORDER BY users, items, times, seq
-        """,
-        [names],
-    ).fetchnumpy()
-    users, items, kinds, ratings, times, arrivals = (np.asarray(values) for values in columns.values())
-    known = {domain: scale for domain in index.domains if (scale := scales.get(domain))}
-    middles = np.array([known[domain].middle if domain in known else -np.inf for domain in index.domains], np.float32)
-    histories, first_events = summarize(
-        offsets(np.bincount(users)),
-        items,
-        np.array([meaning(name, types).weight for name in names], np.float32)[kinds],
-        np.array([meaning(name, types).hides for name in names], bool)[kinds],
-        ratings,
-        middles.repeat(np.diff(index.starts))[items],
-        times,
-    )
-    first_arrivals = np.minimum.reduceat(arrivals, first_events) if len(arrivals) else arrivals
-    ((last_arrival, events),) = workspace.rows("SELECT coalesce(max(received_at), 0), count(*) FROM events")
-    return Dataset(index, known, histories, first_arrivals, last_arrival, events)
-
-
-def read_log(database: Database, types: EventTypes) -> Dataset:
+def read_log(database: Database, types: EventTypes, most_events: int | None = None) -> Dataset:
+    """With `most_events`, it has the histories of only so many users as have about that many events."""
     with open_workspace() as workspace:
-        return build_dataset(workspace, take_snapshot(workspace, database), types)
+        scales = take_snapshot(workspace, database)
+        load_catalog(workspace, database, list(scales))
+        shards = workspace.value("SELECT count(*) FROM events") // most_events + 1 if most_events else 1
+        return build_dataset(workspace, scales, types, Shard(0, shards))
 
 
 def take_snapshot(workspace: Workspace, database: Database) -> Scales:
@@ -76,3 +47,66 @@ def take_snapshot(workspace: Workspace, database: Database) -> Scales:
     )
     path.unlink()
     return scales
+
+
+def load_catalog(workspace: Workspace, database: Database, domains: list[str]) -> None:
+    path = workspace.folder / "catalog.jsonl"
+    with database.snapshot() as connection, path.open("w", encoding="utf-8") as file:
+        for name in domains:
+            after = ""
+            while page := read_items(connection, name, after, 20_000):
+                file.writelines(json.dumps(item) + "\n" for item in page)
+                after = page[-1]["item_id"]
+    workspace.rows("CREATE OR REPLACE TABLE catalog AS FROM read_ndjson(?, columns = ?)", str(path), _ITEM_TYPES)
+
+
+def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, shard: Shard = EVERYONE) -> Dataset:
+    """Also leaves the tables `users` and `items`, which give each one's `number`, for those who need the ids."""
+    workspace.duck.execute(f"""
+        {_EMPTY_CATALOG};
+        CREATE OR REPLACE TABLE users AS
+            SELECT user_id, (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS number
+            FROM (SELECT DISTINCT user_id FROM events)
+            WHERE md5_number_lower(user_id) % {shard.of:d} = {shard.number:d};
+        CREATE TABLE IF NOT EXISTS items AS
+            SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
+            FROM (SELECT domain, item_id FROM events UNION SELECT domain, item_id FROM catalog)
+    """)
+    index, features = _read_items(workspace)
+    rules = EventRules(types, scales)
+    names = [name for (name,) in workspace.rows("SELECT DISTINCT type FROM events")]
+    columns = workspace.duck.execute(
+        f"""
+        SELECT users.number AS users, items.number AS items, (list_position(?::VARCHAR[], type) - 1)::INTEGER AS types,
+               coalesce(rating::FLOAT, 'nan') AS ratings, stated_time, received_at, seq,
+               coalesce(quantity::FLOAT, 'nan') AS quantities,
+               CASE WHEN order_id IS NULL THEN {NO_ORDER} ELSE (hash(order_id) >> 33 | 1)::INTEGER END AS orders
+        FROM events JOIN users USING (user_id) JOIN items USING (domain, item_id)
+        """,
+        [names],
+    ).fetchnumpy()
+    users, items, type_numbers, ratings, *rest = (np.asarray(values) for values in columns.values())
+    events = EventColumns(
+        items,
+        np.array([meaning(name, types).weight for name in names], np.float32)[type_numbers],
+        np.array([meaning(name, types).hides for name in names], bool)[type_numbers],
+        ratings,
+        np.array(list(map(rules.middle, index.domains)), np.float32).repeat(np.diff(index.starts))[items],
+        *rest,
+    )
+    histories, kept = to_histories(events, users, workspace.value("SELECT count(*) FROM users"))
+    ((last_arrival, count),) = workspace.rows("SELECT coalesce(max(received_at), 0), count(*) FROM events")
+    known = {domain: scale for domain in index.domains if (scale := scales.get(domain))}
+    return Dataset(index, features, known, histories, events.arrivals[kept], last_arrival, count)
+
+
+def _read_items(workspace: Workspace) -> tuple[ItemIndex, ItemFeatures]:
+    rows = workspace.rows("""
+        SELECT domain, item_id, title, coalesce(categories, []), coalesce(available, true)
+        FROM items LEFT JOIN catalog USING (domain, item_id) ORDER BY number
+    """)
+    ids: dict[str, list[str]] = {}
+    for domain, item_id, *_ in rows:
+        ids.setdefault(domain, []).append(item_id)
+    titles, categories = [row[2] for row in rows], [tuple(row[3]) for row in rows]
+    return ItemIndex.of(ids), ItemFeatures(titles, categories, np.array([row[4] for row in rows], bool))

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, select, update
 
 from crossrec import limits
+from crossrec.data.scales import THUMBS, RatingScale, infer_scale
 from crossrec.errors import ConflictError, InvalidInputError
-from crossrec.scales import RatingScale, infer_scale
 from crossrec.storage.changes import count_removal
 from crossrec.storage.database import Lock, lock, upsert
 from crossrec.storage.tables import domains, events
@@ -42,7 +42,18 @@ def ensure_domains(
     for name, scale in unscaled:
         still_unscaled = update(domains).where(domains.c.name == name, domains.c.rating_low.is_(None))
         connection.execute(still_unscaled.values(rating_low=scale.low, rating_high=scale.high, scale_inferred=inferred))
-    return read_domains(connection) if new or unscaled else known
+    outgrown = {name: scale for name, scale in (first_scales or {}).items() if known.get(name) == THUMBS != scale}
+    for name in sorted(outgrown.keys() & provisional_thumbs(connection) if outgrown and inferred else ()):
+        lowest = _extremes(connection, name)[0]
+        scale = infer_scale(min(outgrown[name].low, 1 if lowest is None else lowest), outgrown[name].high)
+        _write_scale(connection, name, scale, inferred=True)
+    return read_domains(connection) if new or unscaled or outgrown else known
+
+
+def provisional_thumbs(connection: Connection) -> set[str]:
+    """The domains whose ratings are taken for thumbs only until a higher one arrives. A first star is a 1 too."""
+    is_thumbs = domains.c.scale_inferred & (domains.c.rating_high == THUMBS.high)
+    return set(connection.scalars(select(domains.c.name).where(is_thumbs)))
 
 
 def set_scale(connection: Connection, name: str, scale: RatingScale | None) -> None:

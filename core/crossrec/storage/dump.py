@@ -6,14 +6,15 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from crossrec.storage.database import is_postgres
+from crossrec.storage.events import STATED_TIME
 from crossrec.storage.tables import events
 
 # In the file, an empty field is NULL. No stored text is empty.
 TYPES = {
     "seq": "BIGINT",
-    **dict.fromkeys(("user_id", "domain", "item_id", "type", "event_id"), "VARCHAR"),
-    "rating": "DOUBLE",
-    **dict.fromkeys(("occurred_at", "received_at"), "BIGINT"),
+    **dict.fromkeys(("user_id", "domain", "item_id", "type", "event_id", "order_id"), "VARCHAR"),
+    **dict.fromkeys(("rating", "quantity", "price"), "DOUBLE"),
+    **dict.fromkeys(("occurred_at", "received_at", "stated_time"), "BIGINT"),
 }
 _SLICE = 100_000
 
@@ -23,6 +24,7 @@ def dump_events(connection: Connection, path: Path) -> None:
     postgres = is_postgres(connection)
 
     def field(name: str, kind: str) -> str:
+        name = str(STATED_TIME) if name == "stated_time" else name
         if kind == "VARCHAR":
             return f"""coalesce('"' || replace({name}, '"', '""') || '"', '')"""
         # SQLite's cast keeps only 15 digits of a float, and its quote() keeps them all.

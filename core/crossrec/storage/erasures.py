@@ -17,7 +17,7 @@ from crossrec.storage.bulk import among, insert_rows
 from crossrec.storage.changes import count_removal
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import read_domains
-from crossrec.storage.rows import COLUMNS, DOMAIN, EVENT_ID, IMPORT_ID, ITEM, OCCURRED_AT, RECEIVED_AT, USER, EventRow
+from crossrec.storage.rows import COLUMNS, EventRow
 from crossrec.storage.tables import aliases, erasures, events, installation
 from crossrec.storage.users import account_of
 
@@ -42,15 +42,15 @@ def erase_user(database: Database, user_id: str) -> None:
 def without_erased(connection: Connection, rows: Sequence[EventRow], accounts: Mapping[str, str]) -> Sequence[EventRow]:
     """Leaves out the events from before an erasure, whether of the id that they were sent under or of its account."""
     key = connection.scalar(_KEY_IF_ANY_ERASED)
-    erased_at = _find(connection, key, {row[USER] for row in rows} | set(accounts.values())) if key else {}
+    erased_at = _find(connection, key, {row.user_id for row in rows} | set(accounts.values())) if key else {}
     if not key or not erased_at:
         return rows
     for guest_id, account in accounts.items():
         if account in erased_at:
             erased_at[guest_id] = max(erased_at[account], erased_at.get(guest_id, 0))
-    rows = [row for row in rows if row[USER] not in erased_at or _looks_new(row, erased_at[row[USER]])]
-    remembered = _find(connection, key, {_fingerprint(row) for row in rows if row[USER] in erased_at})
-    return [row for row in rows if row[USER] not in erased_at or _fingerprint(row) not in remembered]
+    rows = [row for row in rows if row.user_id not in erased_at or _looks_new(row, erased_at[row.user_id])]
+    remembered = _find(connection, key, {_fingerprint(row) for row in rows if row.user_id in erased_at})
+    return [row for row in rows if row.user_id not in erased_at or _fingerprint(row) not in remembered]
 
 
 def _erase(connection: Connection, user_id: str) -> list[str]:
@@ -60,7 +60,7 @@ def _erase(connection: Connection, user_id: str) -> list[str]:
     theirs = events.c.user_id == account
     undatable = (events.c.occurred_at > now) | (events.c.occurred_at.is_(None) & events.c.event_id.is_not(None))
     remembered = {
-        _fingerprint(tuple(row)) for row in connection.execute(select(*events.c[COLUMNS]).where(theirs, undatable))
+        _fingerprint(EventRow(*row)) for row in connection.execute(select(*events.c[COLUMNS]).where(theirs, undatable))
     }
     connection.execute(delete(events).where(theirs))
     guests = connection.scalars(delete(aliases).where(aliases.c.user_id == account).returning(aliases.c.guest_id)).all()
@@ -76,16 +76,16 @@ def _erase(connection: Connection, user_id: str) -> list[str]:
 
 
 def _looks_new(row: EventRow, erased_at: int) -> bool:
-    from_file, occurred_at = row[IMPORT_ID] is not None, row[OCCURRED_AT]
+    from_file, occurred_at = row.import_id is not None, row.occurred_at
     if occurred_at is None:
         return not from_file  # a request brings news, and a file may be the old one again
     # An export tells when each event first arrived, and a time that is still to come tells nothing.
-    return bool(erased_at < occurred_at and (not from_file or occurred_at <= row[RECEIVED_AT] > erased_at))
+    return bool(erased_at < occurred_at and (not from_file or occurred_at <= row.received_at > erased_at))
 
 
 def _fingerprint(row: EventRow) -> str:
     """Without the user, whose id a merge may have changed. No id holds a NUL, so this is never taken for one."""
-    return f"{row[DOMAIN]}\0{row[ITEM]}\0{row[EVENT_ID] if row[OCCURRED_AT] is None else row[OCCURRED_AT]}"
+    return f"{row.domain}\0{row.item_id}\0{row.event_id if row.occurred_at is None else row.occurred_at}"
 
 
 def _find(connection: Connection, key: str, texts: Collection[str]) -> dict[str, int]:

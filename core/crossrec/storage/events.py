@@ -2,23 +2,35 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Connection, Integer, Row, bindparam, func, literal_column, select
 
+from crossrec.data.scales import infer_scale, off_scale
 from crossrec.errors import ConflictError, InvalidInputError
-from crossrec.scales import infer_scale, off_scale
 from crossrec.storage import users
-from crossrec.storage.bulk import among, given_rows, insert_new_rows, run_on_rows
+from crossrec.storage.bulk import among, insert_new_rows
 from crossrec.storage.claims import add_claims
 from crossrec.storage.database import Database, beside_other_writers
 from crossrec.storage.domains import ensure_domains
 from crossrec.storage.erasures import without_erased
-from crossrec.storage.rows import COLUMNS, CONTENT, DOMAIN, EVENT_ID, IMPORT_ID, RATING, USER, EventRow
-from crossrec.storage.tables import content_key, events
+from crossrec.storage.order_details import complete_events, find_stored, has_details
+from crossrec.storage.rows import COLUMNS, CONTENT, ORDER_DETAILS, EventRow
+from crossrec.storage.tables import events
 
 # An event whose time is unknown takes its place in a history by its arrival.
 EVENT_TIME = func.coalesce(events.c.occurred_at, events.c.received_at)
+
+# The fields of `crossrec.data.events.PastEvent`.
+STATED_TIME = literal_column(
+    "coalesce(occurred_at, CASE WHEN import_id IS NULL THEN received_at ELSE 0 END)", BigInteger
+)
+PAST_EVENT = (
+    *events.c["domain", "item_id", "type", "rating"],
+    STATED_TIME,
+    *events.c["received_at", "seq", "quantity", "order_id"],
+)
 
 LONG_HISTORY = 2_000  # events; from here on, reading a history costs far more than scoring it
 
@@ -41,10 +53,13 @@ def add_events(connection: Connection, rows: Sequence[EventRow]) -> Stored:
     """Stores the rows of one request or import under their users' accounts, but for duplicates and erased events."""
     with beside_other_writers(connection):
         _check_ratings(connection, rows)
-        accounts = users.find_accounts(connection, {row[USER] for row in rows})
+        accounts = users.find_accounts(connection, {row.user_id for row in rows})
         kept = _under_accounts(without_erased(connection, rows, accounts), accounts)
         distinct = _last_of_each(kept)
-        accepted = insert_new_rows(connection, events, COLUMNS, distinct)
+        if detailed := list(filter(has_details, distinct)):
+            complete_events(connection, detailed)
+        names = COLUMNS if detailed else [name for name in COLUMNS if name not in ORDER_DETAILS]
+        accepted = insert_new_rows(connection, events, names, list(map(attrgetter(*names), distinct)))
         if accepted < len(kept):
             _check_ids(connection, _under_accounts(rows, accounts))
         if accepted < len(distinct):
@@ -53,27 +68,24 @@ def add_events(connection: Connection, rows: Sequence[EventRow]) -> Stored:
 
 
 def _under_accounts(rows: Sequence[EventRow], accounts: dict[str, str]) -> Sequence[EventRow]:
-    return [(accounts[row[USER]], *row[1:]) if row[USER] in accounts else row for row in rows] if accounts else rows
+    if not accounts:
+        return rows
+    return [row._replace(user_id=accounts[row.user_id]) if row.user_id in accounts else row for row in rows]
 
 
 def _claim_duplicates(connection: Connection, rows: Sequence[EventRow]) -> None:
-    claimant, names = rows[0][IMPORT_ID], COLUMNS[CONTENT]
-    given = given_rows(events, names)
+    claimant = rows[0].import_id
     of_others = events.c.import_id != (claimant or 0)  # an event from a request has none, and needs no claim
-    alike = (one == other for one, other in zip(content_key(events.c), content_key(given.c), strict=True))
-    twin = select(events.c.seq).where(events.c.user_id == given.c.user_id, *alike, events.c.event_id.is_(None))
-    # A subquery for each row uses the index, where a join might read the whole log.
-    twins = select(twin.where(of_others).correlate(given).scalar_subquery()).select_from(given)
-    found = run_on_rows(connection, twins, events, names, [row[CONTENT] for row in rows if row[EVENT_ID] is None])
-    seqs = [seq for (seq,) in found if seq is not None]
-    if ids := {row[EVENT_ID] for row in rows} - {None}:
+    twins = find_stored(connection, [(*row.content, None) for row in rows if row.event_id is None], of_others)
+    seqs = [seq for seq in twins if seq is not None]
+    if ids := {row.event_id for row in rows} - {None}:
         seqs += connection.scalars(select(events.c.seq).where(among(connection, events.c.event_id, ids), of_others))
     add_claims(connection, claimant, seqs)
 
 
 def _last_of_each(rows: Sequence[EventRow]) -> Sequence[EventRow]:
     """Of repeats the last one stays, so that the ratings 5, 1, 5 end on 5."""
-    identities = [row[EVENT_ID] or row[CONTENT] for row in rows]
+    identities = [row.event_id or row.content for row in rows]
     if len(set(identities)) == len(rows):
         return rows
     last_places = {identity: place for place, identity in enumerate(identities)}
@@ -81,7 +93,7 @@ def _last_of_each(rows: Sequence[EventRow]) -> Sequence[EventRow]:
 
 
 def _check_ratings(connection: Connection, rows: Sequence[EventRow]) -> None:
-    distinct = {(row[DOMAIN], row[RATING]) for row in rows}
+    distinct = {(row.domain, row.rating) for row in rows}
     ratings = defaultdict(list)
     for domain, rating in distinct:
         if rating is not None:
@@ -92,30 +104,28 @@ def _check_ratings(connection: Connection, rows: Sequence[EventRow]) -> None:
         (d, rating): scale for d in ratings if (scale := scales[d]) for rating in ratings[d] if rating not in scale
     }
     for place, row in enumerate(rows if wrong else ()):
-        if scale := wrong.get((row[DOMAIN], row[RATING])):
-            raise InvalidInputError(off_scale(row[RATING], row[DOMAIN], scale), field=f"events.{place}.rating")
+        if row.rating is not None and (scale := wrong.get((row.domain, row.rating))):
+            raise InvalidInputError(off_scale(row.rating, row.domain, scale), field=f"events.{place}.rating")
 
 
 def _check_ids(connection: Connection, rows: Sequence[EventRow]) -> None:
-    if ids := {row[EVENT_ID] for row in rows} - {None}:
-        found = select(*events.c[COLUMNS[: EVENT_ID + 1]]).where(among(connection, events.c.event_id, ids))
-        stored = {row[EVENT_ID]: row[CONTENT] for row in connection.execute(found)}
-        places = [n for n, row in enumerate(rows) if stored.get(row[EVENT_ID], row[CONTENT]) != row[CONTENT]]
-        if places:
-            raise EventIdConflictError(places, rows[places[0]][EVENT_ID])
+    if ids := {row.event_id for row in rows} - {None}:
+        found = select(*events.c["event_id", *CONTENT]).where(among(connection, events.c.event_id, ids))
+        stored = {row[0]: row[1:] for row in connection.execute(found)}
+        if places := [n for n, row in enumerate(rows) if stored.get(row.event_id, row.content) != row.content]:
+            raise EventIdConflictError(places, str(rows[places[0]].event_id))
 
 
 _OF_USER = events.c.user_id == users.account_of(bindparam("user_id"))
 # The sum keeps the planner off the primary key, which it would walk from end to end for a rare user.
 _SEQ = events.c.seq + literal_column("0", Integer)
-_HISTORY_COLUMNS = (*events.c["domain", "item_id", "type", "rating"], EVENT_TIME, events.c.seq)
-_HISTORY = select(*_HISTORY_COLUMNS).where(_OF_USER, bindparam("after_seq", type_=BigInteger) < _SEQ)
-_SHORT_HISTORY = select(*_HISTORY_COLUMNS).where(_OF_USER).suffix_with(f"LIMIT {LONG_HISTORY}")
+_HISTORY = select(*PAST_EVENT).where(_OF_USER, bindparam("after_seq", type_=BigInteger) < _SEQ)
+_SHORT_HISTORY = select(*PAST_EVENT).where(_OF_USER).suffix_with(f"LIMIT {LONG_HISTORY}")
 _SEQ_SUM = select(func.sum(events.c.seq)).where(_OF_USER)
 
 
 def read_history(database: Database, user_id: str, after_seq: int = 0) -> list[tuple[Any, ...]]:
-    """(domain, item_id, type, rating, time, seq) of each of a user's events, in no order."""
+    """PAST_EVENT of each of a user's events, in no order."""
     return database.fetch(_HISTORY, user_id=user_id, after_seq=after_seq)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, exists, insert, select, update
 
 from crossrec import clock
+from crossrec.data.scales import RatingScale
 from crossrec.errors import ConflictError, NotFoundError
-from crossrec.scales import RatingScale
 from crossrec.storage.bulk import among
 from crossrec.storage.claims import drop_claims, pass_to_claimants
 from crossrec.storage.database import Database, Lock, lock
@@ -23,17 +23,18 @@ def begin_import(connection: Connection, kind: str, source: str, scales: Scales,
     lock(connection, Lock.EVENTS)
     before = read_domains(connection)
     ensure_domains(connection, scales, {name: scale for name, scale in scales.items() if scale}, inferred=inferred)
-    changes = {}
     for name, scale in scales.items():
         if scale and before.get(name) and not inferred:
             set_scale(connection, name, scale)
-        if name not in before or (scale and scale != before[name] and not (inferred and before[name])):
-            old = before.get(name)
-            changes[name] = {
-                "created": name not in before,
-                "old": old and astuple(old),
-                "new": scale and astuple(scale),
-            }
+    changes = {
+        name: {
+            "created": name not in before,
+            "old": (old := before.get(name)) and astuple(old),
+            "new": new and astuple(new),
+        }
+        for name, new in read_domains(connection).items()
+        if name in scales and (name not in before or new != before[name])
+    }
     row = {"kind": kind, "source": source, "started_at": clock.now(), "status": "unfinished", "domain_changes": changes}
     return int(connection.execute(insert(imports).values(row).returning(imports.c.id)).scalar_one())
 
@@ -118,6 +119,9 @@ def _restore_domains(connection: Connection, changes: dict[str, Any]) -> None:
         if change["created"] and connection.execute(delete(domains).where(domains.c.name == name, ~in_use)).rowcount:
             continue
         if change["new"] and current.get(name) == RatingScale(*change["new"]):
+            infer_scale_again(connection, name)
+            if change["old"] and read_domains(connection)[name] == RatingScale(*change["old"]):
+                continue
             try:
                 set_scale(connection, name, RatingScale(*change["old"]) if change["old"] else None)
             except ConflictError:  # ratings that came later need a scale

@@ -3,10 +3,11 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, case, func, literal, select
 
+from crossrec.data.item_features import ItemGroup
 from crossrec.storage.bulk import among, as_json, as_json_array, in_json, insert_rows
 from crossrec.storage.changes import next_catalog_revision
 from crossrec.storage.database import Database, Lock, lock, upsert
@@ -16,14 +17,6 @@ from crossrec.text import fold
 
 FIELDS = ("title", "categories", "available")
 STORED_FIELDS = (*FIELDS, "folded_title")
-
-
-class ItemGroup(NamedTuple):
-    """Items of one domain that a filter cannot tell apart."""
-
-    categories: tuple[str, ...]
-    available: bool
-    item_ids: list[str]
 
 
 def put_items(connection: Connection, changes: Sequence[Mapping[str, Any]], import_id: int | None = None) -> int:

@@ -1,9 +1,30 @@
-"""An event on its way into the log. It is a plain tuple: a class would cost an import more than storing it does."""
+"""An event on its way into the log."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-EventRow = tuple[Any, ...]
 
-COLUMNS = ("user_id", "domain", "item_id", "type", "rating", "occurred_at", "event_id", "received_at", "import_id")
-USER, DOMAIN, ITEM, TYPE, RATING, OCCURRED_AT, EVENT_ID, RECEIVED_AT, IMPORT_ID = range(len(COLUMNS))
-CONTENT = slice(USER, EVENT_ID)
+class EventRow(NamedTuple):
+    user_id: str
+    domain: str
+    item_id: str
+    type: str | None = None
+    rating: float | None = None
+    occurred_at: int | None = None
+    order_id: str | None = None
+    quantity: float | None = None
+    price: float | None = None
+    event_id: str | None = None
+    received_at: int = 0
+    import_id: int | None = None
+    type_in_file: str | None = None  # of a row that a negative quantity made a return; "" for none. Not stored
+
+    @property
+    def content(self) -> tuple[Any, ...]:
+        """The values of CONTENT, which are an event's identity if it has no id."""
+        return self[:_CONTENT_LENGTH]
+
+
+COLUMNS = EventRow._fields[:-1]
+ORDER_DETAILS = ("order_id", "quantity", "price")
+_CONTENT_LENGTH = COLUMNS.index("event_id")
+CONTENT = COLUMNS[:_CONTENT_LENGTH]

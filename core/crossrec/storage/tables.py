@@ -1,5 +1,6 @@
 """The schema. Times are microseconds since 1970 (see `crossrec.clock`)."""
 
+import operator
 from typing import Any
 
 from sqlalchemy import (
@@ -59,6 +60,9 @@ events = Table(
     Column("item_id", Id, nullable=False),
     Column("type", Id),
     Column("event_id", Id),
+    Column("order_id", Id),
+    Column("quantity", Double),
+    Column("price", Double),
     Index(
         "events_by_id",
         "event_id",
@@ -73,8 +77,14 @@ events = Table(
 def content_key(columns: Any) -> list[ColumnElement[Any]]:
     """What tells apart one user's events that have no id. An index finds them only by these very expressions."""
     absent = {"type": "''", "rating": "-1e9", "occurred_at": "-9000000000000000000"}
+    absent |= {"order_id": "''", "quantity": "-9e15", "price": "-9e15"}
     optional = (func.coalesce(columns[name], literal_column(value)) for name, value in absent.items())
     return [columns["domain"], columns["item_id"], *optional]
+
+
+def same_content(one: Any, other: Any) -> list[ColumnElement[bool]]:
+    """The conditions under which two sets of columns hold the same event of the same user, but for its id."""
+    return [one["user_id"] == other["user_id"], *map(operator.eq, content_key(one), content_key(other))]
 
 
 # Finds a user's history, and makes an event with no id unique by its content and time. The last part is NULL for an

@@ -1,4 +1,4 @@
-"""Claims on imported events, folded titles, and an order of jobs and versions that no clock can upset."""
+"""Order details, claims on imported events, thumbs, folded titles, and numbers for jobs and versions."""
 
 from collections.abc import Callable
 
@@ -29,7 +29,29 @@ def upgrade() -> None:
         _number_by_age(table, key)
     for table in ("items", "replaced_items"):
         _fold_titles(table, context.config.attributes["fold"])
+    _add_order_details()
+    _recognize_thumbs()
     op.execute("DELETE FROM statistics")
+
+
+def _add_order_details() -> None:
+    for name, kind in (("order_id", Id), ("quantity", sa.Double()), ("price", sa.Double())):
+        op.add_column("events", sa.Column(name, kind))
+    op.execute("DROP INDEX events_by_user")
+    op.execute(
+        "CREATE UNIQUE INDEX events_by_user ON events (user_id, domain, item_id, coalesce(type, ''), "
+        "coalesce(rating, -1e9), coalesce(occurred_at, -9000000000000000000), coalesce(order_id, ''), "
+        "coalesce(quantity, -9e15), coalesce(price, -9e15), (CASE WHEN event_id IS NULL THEN 0 END))"
+    )
+
+
+def _recognize_thumbs() -> None:
+    """Schema 0001 gave ratings of 0 and 1 a scale of stars, on which all of them are rejections."""
+    op.execute(
+        "UPDATE domains SET rating_low = 0, rating_high = 1, scale_inferred = true "
+        "WHERE rating_low IN (0, 1) AND rating_high = 5 "
+        "AND name IN (SELECT domain FROM events WHERE rating IS NOT NULL GROUP BY domain HAVING max(rating) <= 1)"
+    )
 
 
 def _number_by_age(table: str, key: str) -> None:

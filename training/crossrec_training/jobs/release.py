@@ -1,26 +1,28 @@
 """Trains on a snapshot of the database, stores the checkpoint, and makes it live if it may be."""
 
 import logging
-from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from crossrec.checkpoint.format import Checkpoint
+from crossrec.checkpoint.contents import Checkpoint
 from crossrec.errors import CheckpointError, ConflictError, UnavailableError
-from crossrec.files.snapshot import build_dataset, take_snapshot
+from crossrec.files.snapshot import build_dataset, load_catalog, read_log, take_snapshot
 from crossrec.files.workspace import open_workspace
 from crossrec.releases import Releases
+from crossrec.reports import as_json
 from crossrec.settings import Settings
 from crossrec.storage import jobs, versions
 from crossrec_training.options import Options
-from crossrec_training.pipeline import Trained, train
-from crossrec_training.progress import Progress
+from crossrec_training.release.pipeline import Trained, judge_stored, train
 from crossrec_training.run import Run
-from crossrec_training.team import Team
+from crossrec_training.runtime.processes import Processes
+from crossrec_training.runtime.progress import Progress
 
 _log = logging.getLogger(__name__)
+
+_EVENTS_TO_JUDGE_ON = 500_000  # for a version from elsewhere, since this host may be too small to train on them all
 
 
 class Outcome(NamedTuple):
@@ -32,7 +34,7 @@ def train_and_release(
     releases: Releases,
     settings: Settings,
     options: Options,
-    team: Team,
+    processes: Processes,
     progress: Progress,
     lease: jobs.Lease | None = None,
 ) -> Outcome:
@@ -40,8 +42,11 @@ def train_and_release(
     progress.part(0, 0.03, "reading events")
     with open_workspace() as workspace:
         scales = take_snapshot(workspace, releases.database)
-        dataset = team.share_out(partial(build_dataset, workspace, scales, settings.event_types))
-    trained = train(Run(dataset, options, team, _live_checkpoint(releases)), progress.part(0.03, 0.98))
+        load_catalog(workspace, releases.database, list(scales))
+        dataset = processes.share_out(partial(build_dataset, workspace, scales, settings.event_types))
+    live, obstacle = _live_checkpoint(releases)
+    trained = train(Run(dataset, options, processes, live), progress.part(0.03, 0.98))
+    trained = trained._replace(refusal=trained.refusal or obstacle)
 
     progress.part(0.98, 1, "exporting")
     releases.save(trained.checkpoint)
@@ -57,6 +62,17 @@ def train_and_release(
     return Outcome(trained, activated)
 
 
+def judge_added_version(releases: Releases, settings: Settings, version: str, progress: Progress) -> str | None:
+    """Why the gate would keep a registered version from replacing the live one, or None."""
+    live, obstacle = _live_checkpoint(releases)
+    if live is None or live.provenance.version == version:
+        return obstacle
+    progress.part(0, 0.1, "reading events")
+    dataset = read_log(releases.database, settings.event_types, _EVENTS_TO_JUDGE_ON)
+    run = Run(dataset, Options(settings.device), Processes.on(settings.device), live)
+    return judge_stored(run, releases.store.load(version), progress.part(0.1, 1, "checking"))
+
+
 def _register(connection: Connection, trained: Trained, lease: jobs.Lease | None) -> bool:
     """Returns whether the version is live."""
     provenance = trained.checkpoint.provenance
@@ -64,20 +80,23 @@ def _register(connection: Connection, trained: Trained, lease: jobs.Lease | None
         return versions.live_and_previous(connection)[:1] == [provenance.version]
     if lease and not jobs.finish_job(connection, lease, model_version=provenance.version):
         raise ConflictError("the job was cancelled, or went to another worker")
-    versions.register_version(connection, asdict(provenance), trained.refusal)
+    versions.register_version(connection, as_json(provenance), trained.refusal)
     if trained.refusal or (lease and lease.scheduled and versions.releases_held(connection)):
         return False
     versions.activate_version(connection, provenance.version)
     return True
 
 
-def _live_checkpoint(releases: Releases) -> Checkpoint | None:
-    """The version that is being served: the live one, or the one before if that cannot be read."""
+def _live_checkpoint(releases: Releases) -> tuple[Checkpoint | None, str | None]:
+    """The version that is being served: the live one, or the one before. If neither can be read, the gate's refusal."""
     with releases.database.read() as connection:
         stack = versions.live_and_previous(connection)
     for version in stack:
         try:
-            return releases.store.load(version)
+            return releases.store.load(version), None
         except CheckpointError as error:
             _log.warning("the new version cannot be compared with %s: %s", version, error)
-    return None
+    return (
+        None,
+        f"it cannot be compared with the live version {stack[0]}, whose checkpoint cannot be read" if stack else None,
+    )

@@ -19,9 +19,9 @@ from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.jobs import Lease
 from crossrec.storage.schema import open_database
 from crossrec_training.jobs.schedule import is_due
-from crossrec_training.options import Device, Options
-from crossrec_training.orphans import when_orphaned
-from crossrec_training.progress import Progress
+from crossrec_training.options import MODEL_OPTIONS, Device, Options
+from crossrec_training.runtime.orphans import when_orphaned
+from crossrec_training.runtime.progress import Progress
 
 _log = logging.getLogger(__name__)
 
@@ -115,7 +115,7 @@ def _run_job(settings: Settings, lease: Lease) -> None:
     from crossrec.checkpoint.store import open_store
     from crossrec.releases import Releases
     from crossrec_training.jobs.release import train_and_release
-    from crossrec_training.team import Team
+    from crossrec_training.runtime.processes import Processes
 
     with open_database(settings) as database:
         try:
@@ -123,8 +123,8 @@ def _run_job(settings: Settings, lease: Lease) -> None:
                 _options_of_live_version(database, settings.device),
                 Progress(_reporter(database, lease)),
             )
-            team = Team.on(settings.device)
-            train_and_release(Releases(database, open_store(settings)), settings, options, team, progress, lease)
+            processes = Processes.on(settings.device)
+            train_and_release(Releases(database, open_store(settings)), settings, options, processes, progress, lease)
         except Exception as error:
             expected = isinstance(error, CrossrecError)
             _log.error("the job failed: %s", error, exc_info=not expected, extra={"job_id": lease.job_id})
@@ -136,7 +136,7 @@ def _options_of_live_version(database: Database, device: Device) -> Options:
     with database.read() as connection:
         stack = versions.live_and_previous(connection)
         earlier = versions.read_version(connection, stack[0]).settings if stack else {}
-    kept = ("seed", "ranker", "recipe", "pinned")
+    kept = ("seed", *MODEL_OPTIONS)
     return Options(device, **{name: earlier[name] for name in kept if name in earlier})
 
 

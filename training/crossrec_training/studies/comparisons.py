@@ -6,8 +6,8 @@ from typing import get_args
 
 import numpy as np
 
-from crossrec_training.als import AlsSettings
-from crossrec_training.etl.settings import ETL_VARIANTS, EtlSettings, Prior, Transform
+from crossrec_training.models.als import AlsSettings
+from crossrec_training.models.etl.settings import ETL_VARIANTS, EtlSettings, Prior, Transform
 from crossrec_training.studies.leave_one_out import HEADLINE, NEGATIVES, Contender, compare
 from crossrec_training.studies.preparation import describe, in_domains, shared_core
 from crossrec_training.studies.results import Findings, Plot, Setup, Table
@@ -40,7 +40,7 @@ def dimensions(setup: Setup) -> Findings:
     contenders = [
         Contender({"model": name, "width": width}, replace(settings, width=width))
         for width in range(50, 301, 50)
-        for name, settings in _rivals(setup).items()
+        for name, settings in _compared_models(setup).items()
     ]
     return _findings(setup, contenders, _plots("width", "model"))
 
@@ -49,7 +49,7 @@ def sparsity(setup: Setup) -> Findings:
     contenders = [
         Contender({"model": name, "share": share}, settings, share)
         for share in (0.2, 0.4, 0.6, 0.8, 1.0)
-        for name, settings in (_rivals(setup) | {"popularity": None}).items()
+        for name, settings in (_compared_models(setup) | {"popularity": None}).items()
     ]
     return _findings(setup, contenders, _plots("share", "model"))
 
@@ -67,7 +67,7 @@ def variant(setup: Setup, name: str) -> EtlSettings:
     return replace(setup.etl, **ETL_VARIANTS[name])
 
 
-def _rivals(setup: Setup) -> dict[str, EtlSettings | AlsSettings]:
+def _compared_models(setup: Setup) -> dict[str, EtlSettings | AlsSettings]:
     return {"etl": setup.etl, "aae++": variant(setup, "aae++"), "als": AlsSettings()}
 
 

@@ -8,8 +8,8 @@ from scipy.stats import mannwhitneyu
 from torch import Tensor, nn
 
 from crossrec.errors import TrainingError
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.settings import ETL_VARIANTS
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import ETL_VARIANTS
 from crossrec_training.studies.comparisons import variant
 from crossrec_training.studies.leave_one_out import HEADLINE, Holdout, fit_etl, score
 from crossrec_training.studies.preparation import describe, in_domains, shared_core
@@ -32,7 +32,7 @@ def latents(setup: Setup) -> Findings:
 
     for seed, model in setup.each(list(product(range(setup.seeds), ETL_VARIANTS)), "fitting"):
         holdout = Holdout.of(core, setup.options.seed + seed)
-        figures = score(holdout, fit_etl(holdout, variant(setup, model), setup.team, keep_codes))
+        figures = score(holdout, fit_etl(holdout, variant(setup, model), setup.processes, keep_codes))
         rows += [
             {
                 "domains": f"{names[a]} & {names[b]}",

@@ -10,20 +10,20 @@ import numpy as np
 from scipy.stats import ttest_rel
 
 from crossrec.arrays import Floats, Ints
-from crossrec.dataset import Dataset
+from crossrec.data.dataset import Dataset
+from crossrec.data.histories import Histories
 from crossrec.errors import TrainingError
-from crossrec.scoring.als import Als
-from crossrec.scoring.histories import Histories
-from crossrec.scoring.members import Embedding
-from crossrec.scoring.ranker import Blend, Group
-from crossrec_training.als import AlsSettings, fit_als
-from crossrec_training.etl.fit import EtlTrainer
-from crossrec_training.etl.settings import EtlSettings
-from crossrec_training.members import stop_early
-from crossrec_training.plans import fit_popularity
-from crossrec_training.progress import Progress
+from crossrec.models.als import Als
+from crossrec.models.base import DenseModel
+from crossrec.models.blend import Blend, UserGroup
+from crossrec_training.models.als import AlsSettings, fit_als
+from crossrec_training.models.base import Epoch
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import EtlSettings
+from crossrec_training.models.popularity import PopularitySettings, fit_popularity
+from crossrec_training.runtime.processes import ONE_PROCESS, Processes
 from crossrec_training.studies.results import Row, Setup
-from crossrec_training.team import ALONE, Team
+from crossrec_training.tuning.early_stopping import EarlyStopping
 
 NEGATIVES = 99
 HEADLINE = "NDCG@10"
@@ -60,15 +60,14 @@ class Holdout:
                 lists[part, domain, user] = np.append(rows.items[held[part, run]] - span.start, negatives)
         kept = rng.random(len(runs)) < share
         kept[held] = False
-        return cls(core, seed, rows.where(kept), *lists)
+        return cls(core, seed, core.histories.where(kept), *lists)
 
-    def places(self, model: Embedding, lists: Ints, mix: tuple[float, float]) -> list[Floats]:
+    def places(self, model: DenseModel, lists: Ints, weights: tuple[float, float]) -> list[Floats]:
         """For each domain, how many negatives beat each user's held-out item. A tie is settled by lot."""
-        found, mixes = [], np.tile(np.array(mix, np.float32), (len(Group), 1))
+        found, by_group = [], np.tile(np.array(weights, np.float32), (len(UserGroup), 1))
         for domain, positions in enumerate(lists):
-            blend = Blend(self.dataset.items.starts, domain, {"model": model}, None, {"model": mixes})
-            likes = blend.likes(self.train)
-            scores = blend.scores(blend.queries(likes, blend.groups(likes)), positions)
+            blend = Blend(self.dataset.items.starts, domain, {"model": model}, {"model": by_group})
+            scores = blend.scores(blend.queries(self.train), positions)
             lots = np.random.default_rng(self.seed).random(scores.shape)
             beaten = (scores < scores[:, :1]) | ((scores == scores[:, :1]) & (lots < lots[:, :1]))
             found.append(NEGATIVES - beaten.sum(axis=1, dtype=np.float32))
@@ -87,12 +86,18 @@ class Contender(NamedTuple):
 
 
 def fit_etl(
-    holdout: Holdout, settings: EtlSettings, team: Team, on_best: Callable[[EtlTrainer], None] = lambda _: None
-) -> Embedding:
+    holdout: Holdout,
+    settings: EtlSettings,
+    processes: Processes,
+    on_best: Callable[[EtlTrainer], None] = lambda _: None,
+) -> DenseModel:
     """The model of the epoch that is best on validation."""
-    trainer, best = EtlTrainer(holdout.train, team, holdout.dataset.items.starts, settings, holdout.seed), -1.0
+    trainer, best = (
+        EtlTrainer(holdout.train.interactions, processes, holdout.dataset.items.starts, settings, holdout.seed),
+        -1.0,
+    )
 
-    def judge(model: Embedding) -> float:
+    def judge(model: DenseModel) -> float:
         nonlocal best
         places = holdout.places(model, holdout.validation, _OWN_CODE)
         if (quality := float(np.mean([figures(each)[HEADLINE] for each in places]))) > best:
@@ -100,13 +105,17 @@ def fit_etl(
             on_best(trainer)
         return quality
 
-    return stop_early(trainer, settings, judge, Progress(), patience=settings.epochs).fitted
+    stopping = EarlyStopping(judge)
+    for number in trainer.epochs():
+        stopping(Epoch(number, settings.stop_after or settings.epochs, trainer.export))
+    found: DenseModel = stopping.best_model
+    return found
 
 
-def score(holdout: Holdout, model: Embedding) -> list[dict[str, float]]:
+def score(holdout: Holdout, model: DenseModel) -> list[dict[str, float]]:
     """The test figures of each domain, and beside them the headline figure on validation."""
-    mix = (1.0, 1.0) if isinstance(model, Als) else _OWN_CODE
-    test, validation = (holdout.places(model, lists, mix) for lists in (holdout.test, holdout.validation))
+    weights = (1.0, 1.0) if isinstance(model, Als) else _OWN_CODE
+    test, validation = (holdout.places(model, lists, weights) for lists in (holdout.test, holdout.validation))
     return [figures(a) | {"validation": figures(b)[HEADLINE]} for a, b in zip(test, validation, strict=True)]
 
 
@@ -119,7 +128,7 @@ def compare(setup: Setup, core: Dataset, contenders: Sequence[Contender]) -> lis
     holdouts = lru_cache(maxsize=1)(partial(Holdout.of, core))
     for seed, n in setup.each(list(product(range(setup.seeds), range(len(contenders)))), "fitting"):
         holdout = holdouts(setup.options.seed + seed, contenders[n].share)
-        scores[n].append(score(holdout, _fit(holdout, contenders[n].model, setup.team)))
+        scores[n].append(score(holdout, _fit(holdout, contenders[n].model, setup.processes)))
     rows = []
     for domain, name in enumerate(core.items.domains):
         references: dict[tuple[object, ...], Floats] = {}
@@ -132,10 +141,10 @@ def compare(setup: Setup, core: Dataset, contenders: Sequence[Contender]) -> lis
     return rows
 
 
-def _fit(holdout: Holdout, model: EtlSettings | AlsSettings | None, team: Team) -> Embedding:
+def _fit(holdout: Holdout, model: EtlSettings | AlsSettings | None, processes: Processes) -> DenseModel:
     starts = holdout.dataset.items.starts
     if isinstance(model, EtlSettings):
-        return fit_etl(holdout, model, team)
+        return fit_etl(holdout, model, processes)
     if isinstance(model, AlsSettings):
-        return fit_als(holdout.train, team, starts, model, holdout.seed)
-    return fit_popularity(holdout.train, ALONE, starts, None)
+        return fit_als(holdout.train.interactions, processes, starts, model, holdout.seed)
+    return fit_popularity(holdout.train.interactions, ONE_PROCESS, starts, PopularitySettings())

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from crossrec.arrays import Flags
-from crossrec.dataset import Dataset
+from crossrec.data.dataset import Dataset
+from crossrec.data.histories import Histories
+from crossrec.data.item_features import ItemFeatures
 from crossrec.errors import TrainingError, UnknownDomainError
-from crossrec.scoring.histories import Histories
-from crossrec.scoring.ids import ItemIndex
 
 FEWEST_EVENTS = 5
 _FEWEST_USERS = 20
@@ -23,7 +23,7 @@ def in_domains(dataset: Dataset, names: Sequence[str]) -> Dataset:
     if unknown := [name for name in wanted if name not in index.domains]:
         raise UnknownDomainError(unknown[0], index.domains, field="--domain")
     chosen = np.isin(index.domains, wanted or index.domains)
-    return subset(dataset, chosen[index.domain_of(dataset.histories.items)])
+    return subset(dataset, chosen[index.domain_of(dataset.interactions.items)])
 
 
 def shared_core(dataset: Dataset) -> Dataset:
@@ -31,7 +31,7 @@ def shared_core(dataset: Dataset) -> Dataset:
 
     A rating is a like from the middle of its scale on, which on the paper's scale is 3.
     """
-    rows, domain_count = dataset.histories, len(dataset.items.domains)
+    rows, domain_count = dataset.interactions, len(dataset.items.domains)
     users, domains = rows.users.astype(np.int64), dataset.items.domain_of(rows.items)
     kept, before = rows.weights > 0, -1
     while before != (before := kept.sum()):
@@ -47,12 +47,12 @@ def shared_core(dataset: Dataset) -> Dataset:
         )
     core = subset(dataset, kept)
     ones = np.ones_like(core.histories.weights)
-    return replace(core, histories=replace(core.histories, weights=ones, hidden=ones > 0))
+    return replace(core, histories=replace(core.histories, weights=ones, hides=ones > 0))
 
 
 def densest_corner(dataset: Dataset, size: int) -> Dataset:
     """The ratings that the `size` keenest raters of the `size` most rated items gave those."""
-    rows = dataset.histories
+    rows = dataset.interactions
     kept = ~np.isnan(rows.ratings)
     for keys in (rows.items, rows.users):
         kept &= np.isin(keys, np.argsort(-np.bincount(keys[kept]), kind="stable")[:size])
@@ -60,21 +60,24 @@ def densest_corner(dataset: Dataset, size: int) -> Dataset:
 
 
 def subset(dataset: Dataset, kept: Flags) -> Dataset:
-    """Without the users, items and domains that have no row left."""
-    rows, index = dataset.histories.where(kept), dataset.items
-    items, numbers = np.unique(rows.items, return_inverse=True)
-    domains = index.domain_of(items)
-    ids = {index.domains[domain]: index.ids(items[domains == domain]) for domain in np.unique(domains)}
-    histories: Histories = replace(rows, starts=np.unique(rows.starts), items=numbers.astype(np.int32))
-    arrivals = dataset.arrivals[kept]
-    return replace(dataset, items=ItemIndex.of(ids), histories=histories, arrivals=arrivals, events=len(arrivals))
+    """Some of the interactions, as one event each. Users, items and domains that have none left are dropped."""
+    rows = dataset.interactions.where(kept)
+    used = np.bincount(rows.items, minlength=len(dataset.items)) > 0
+    events = Histories.of_likes(np.unique(rows.starts), (used.cumsum() - 1)[rows.items])
+    events = replace(
+        events, weights=rows.weights, hides=rows.owned | rows.rejected, ratings=rows.ratings, times=rows.times
+    )
+    items, arrivals = dataset.items.subset(used), np.zeros(len(rows.items), np.int64)
+    return Dataset(
+        items, ItemFeatures.blank(len(items)), dataset.scales, events, arrivals, dataset.snapshot_at, len(arrivals)
+    )
 
 
 def describe(dataset: Dataset) -> str:
     index = dataset.items
-    counts = np.bincount(index.domain_of(dataset.histories.items))
+    counts = np.bincount(index.domain_of(dataset.interactions.items))
     parts = (
         f"{name} has {items:,} items and {count:,} events"
         for name, items, count in zip(index.domains, np.diff(index.starts), counts, strict=True)
     )
-    return f"The prepared data has {len(dataset.histories):,} users; {', '.join(parts)}."
+    return f"The prepared data has {len(dataset.interactions):,} users; {', '.join(parts)}."

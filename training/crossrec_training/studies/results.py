@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 
-from crossrec.dataset import Dataset
-from crossrec_training.etl.settings import PAPER_RECIPE, EtlSettings
+from crossrec.data.dataset import Dataset
+from crossrec_training.models.etl.settings import PAPER_RECIPE, EtlSettings
 from crossrec_training.options import Options
-from crossrec_training.progress import Progress
-from crossrec_training.team import Team
+from crossrec_training.runtime.processes import Processes
+from crossrec_training.runtime.progress import Progress
 
 Row = dict[str, Any]
 Task = TypeVar("Task")
@@ -19,7 +19,7 @@ Task = TypeVar("Task")
 class Setup:
     dataset: Dataset
     options: Options
-    team: Team
+    processes: Processes
     progress: Progress
     domains: Sequence[str] = ()  # by default, all
     seeds: int = 5

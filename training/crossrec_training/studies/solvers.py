@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from crossrec.dataset import Dataset
-from crossrec_training.isgd.fit import IsgdTrainer
-from crossrec_training.isgd.settings import IsgdSettings
+from crossrec.data.dataset import Dataset
+from crossrec_training.models.isgd.fit import IsgdTrainer
+from crossrec_training.models.isgd.settings import IsgdSettings
 from crossrec_training.studies.preparation import describe, in_domains
 from crossrec_training.studies.results import Findings, Plot, Row, Setup, Table, means
 from crossrec_training.studies.ten_fold import Fold, beside
@@ -74,10 +74,10 @@ def _measure(setup: Setup, dataset: Dataset, settings: IsgdSettings) -> Iterator
 def _fit(setup: Setup, fold: Fold, settings: IsgdSettings, *, every_iteration: bool) -> Iterator[Row]:
     """The set-up counts toward the time, and scoring does not."""
     seconds, start = 0.0, time.perf_counter()
-    trainer = IsgdTrainer(fold.train, setup.team, fold.dataset.items.starts, settings, setup.options.seed)
+    trainer = IsgdTrainer(fold.train, setup.processes, fold.dataset.items.starts, settings, setup.options.seed)
     for iteration in trainer.epochs():
         if every_iteration or iteration == settings.epochs:
-            if setup.team.device.type == "cuda":
+            if setup.processes.device.type == "cuda":
                 torch.cuda.synchronize()
             seconds += time.perf_counter() - start
             errors = beside(*(fold.by_tables(trainer, rows) for rows in (fold.held_out, fold.fitted)))

@@ -3,7 +3,7 @@
 import { lineChart } from "./charts.js";
 import { badge, card, count, h, note, table } from "./dom.js";
 
-const GROUPS = { warm: "with history here", cold: "only elsewhere" };
+const GROUPS = { warm: "with history here", cold: "only elsewhere", empty: "with no history", single: "of one item" };
 const HELP = { better: ["yes", "good"], level: ["not measurably", ""], worse: ["no", "bad"] };
 export const RANKING = {
   part: "ranking",
@@ -42,6 +42,7 @@ export function reportCard({ version, refusal, report }) {
     note(`Trained in ${Math.round(seconds)} s on ${count(events)} events of ${count(users)} users. `, notes.join(" ")),
     !ranking.length && !ratings.length && note("There was too little data to hold any out, so there are no figures."),
     figures(report, RANKING, "Ranking: NDCG@10 in percent, higher is better", "Popularity"),
+    figures(report, { ...RANKING, part: "similar_items" }, "Similar items: NDCG@10 in percent", "Popularity"),
     figures(report, RATINGS, "Ratings: RMSE, lower is better", "Item average"),
     chart && [
       h("h3", {}, "Learning curve", h("small", {}, "ETL's validation score against a sample of the catalog")),
@@ -51,16 +52,20 @@ export function reportCard({ version, refusal, report }) {
 }
 
 function figures(report, { part, figure, baseline, format }, title, baselineName) {
-  const rows = report[part].map((entry) => {
-    const { value, high } = entry.model[figure];
-    return [
-      [entry.domain, " ", h("small", {}, GROUPS[entry.group])],
-      count(entry.cases),
-      [h("b", {}, format(value)), high !== null && h("small", {}, ` ± ${format(high - value)}`)],
-      ...[baseline, "single_domain"].map((who) => (entry[who] ? format(entry[who][figure].value) : "–")),
-      entry.versus_single_domain ? badge(...HELP[entry.versus_single_domain]) : "–",
-    ];
-  });
-  const header = ["Users", "Cases", "This model", baselineName, "Single domain", "Do other domains help?"];
-  return rows.length > 0 && [h("h3", {}, title), table(title, header, rows)];
+  const of = (who) => (entry) => entry[who] && format(entry[who][figure].value);
+  const columns = Object.entries({
+    Users: (entry) => [entry.domain, " ", h("small", {}, GROUPS[entry.group])],
+    Cases: (entry) => count(entry.cases),
+    "This model": ({ model: { [figure]: interval } }) => [
+      h("b", {}, format(interval.value)),
+      interval.high !== null && h("small", {}, ` ± ${format(interval.high - interval.value)}`),
+    ],
+    [baselineName]: of(baseline),
+    "Live bestsellers": of("live_bestsellers"),
+    "Single domain": of("single_domain"),
+    "Do other domains help?": (entry) => entry.versus_single_domain && badge(...HELP[entry.versus_single_domain]),
+    "Top item is in": ({ model }) => model.top_item_share && `${Math.round(100 * model.top_item_share)}% of lists`,
+  }).filter(([, cell]) => report[part].some(cell));
+  const rows = report[part].map((entry) => columns.map(([, cell]) => cell(entry) || "–"));
+  return rows.length > 0 && [h("h3", {}, title), table(title, columns.map(([name]) => name), rows)];
 }

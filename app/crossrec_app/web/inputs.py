@@ -1,0 +1,59 @@
+"""Checks on a request's query and body that must come before FastAPI parses them."""
+
+import asyncio
+import time
+from collections import Counter
+from typing import get_origin
+
+from fastapi import HTTPException, Request
+from starlette.types import Message, Receive, Scope
+
+from crossrec import limits
+from crossrec.errors import InvalidInputError
+from crossrec.schemas import ListOptions
+from crossrec_app.web.json_shape import require_modest_shape
+
+TOO_LARGE = f"a request body can hold at most {limits.BODY_BYTES // 2**20} MiB; send smaller batches"
+CLOSE = {"Connection": "close"}
+_UPLOAD_PAUSE_SECONDS = 15
+_SLOWEST_UPLOAD = 32_768  # bytes a second, on average, after one such pause
+_REPEATABLE = {name for name, field in ListOptions.model_fields.items() if get_origin(field.annotation) is list}
+
+
+async def checked(scope: Scope, receive: Receive) -> Receive:
+    """Returns what the application reads the body from. Any body is taken for JSON, whatever type it claims."""
+    request = Request(scope, receive)
+    if scope["method"] not in ("POST", "PUT"):
+        _refuse_repeats(request)
+        return receive
+    require_modest_shape(body := await _read_body(request))
+    others = [header for header in scope["headers"] if header[0] != b"content-type"]
+    scope["headers"] = [*others, (b"content-type", b"application/json")]
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return replay
+
+
+def _refuse_repeats(request: Request) -> None:
+    """FastAPI would take the last value, and drop the others unnoticed."""
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if count > 1 and name not in _REPEATABLE:
+            raise InvalidInputError("it is given more than once", field=name[:100])
+
+
+async def _read_body(request: Request) -> bytes:
+    """Counts a body as it comes, since a chunked one declares no length. One that stalls must give up its place."""
+    body, began = bytearray(), time.monotonic()
+    try:
+        async with asyncio.timeout(_UPLOAD_PAUSE_SECONDS) as patience:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > limits.BODY_BYTES:
+                    raise HTTPException(413, TOO_LARGE, CLOSE)
+                ahead = min(began + len(body) / _SLOWEST_UPLOAD - time.monotonic(), 0)
+                patience.reschedule(asyncio.get_running_loop().time() + _UPLOAD_PAUSE_SECONDS + ahead)
+    except TimeoutError:
+        raise HTTPException(408, "the request body stalled, or came too slowly", CLOSE) from None
+    return bytes(body)

@@ -1,0 +1,1 @@
+"""What models are fitted on and scored with: events, histories, item features and data sets, all as arrays."""

@@ -1,0 +1,40 @@
+"""What the catalog says about items."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from crossrec.arrays import Flags
+from crossrec.data.item_index import ItemIndex
+
+
+class ItemGroup(NamedTuple):
+    """Items of one domain that a filter cannot tell apart."""
+
+    categories: tuple[str, ...]
+    available: bool
+    item_ids: list[str]
+
+
+@dataclass(frozen=True)
+class ItemFeatures:
+    """One entry for each item of an index. An item that the catalog lacks is available, and has no categories."""
+
+    titles: list[str | None]
+    categories: list[tuple[str, ...]]
+    available: Flags
+
+    @classmethod
+    def blank(cls, count: int) -> Self:
+        return cls([None] * count, [()] * count, np.ones(count, bool))
+
+    def groups(self, index: ItemIndex, domain: str) -> list[ItemGroup]:
+        span, members = index.span_of(domain), defaultdict(list)
+        ids = index.ids(np.arange(span.start, span.stop))
+        for item_id, categories, available in zip(
+            ids, self.categories[span], self.available[span].tolist(), strict=True
+        ):
+            members[categories, available].append(item_id)
+        return [ItemGroup(categories, available, ids) for (categories, available), ids in members.items()]

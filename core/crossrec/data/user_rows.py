@@ -1,0 +1,47 @@
+"""The shape that histories and interactions share: columns of rows, grouped by user."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from crossrec.arrays import Flags, Ints, offsets
+
+
+@dataclass(frozen=True)
+class UserRows:
+    """User u has the rows `starts[u]:starts[u + 1]` of `items`, and of each column that a subclass adds."""
+
+    starts: Ints  # (users + 1,)
+    items: Ints  # (rows,) item numbers
+
+    def __len__(self) -> int:
+        """The number of users."""
+        return len(self.starts) - 1
+
+    @property
+    def users(self) -> Ints:
+        """The user of each row."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+
+    def where(self, keep: Flags) -> Self:
+        """The same users with only some of their rows."""
+        rows = keep.nonzero()[0]
+        return self if len(rows) == len(keep) else self._take(rows, rows.searchsorted(self.starts))
+
+    def of_users(self, users: Ints) -> Self:
+        """The given users in the given order. One may come several times."""
+        return self.of_ranges(self.starts[users], self.starts[users + 1])
+
+    def of_ranges(self, firsts: Ints, stops: Ints) -> Self:
+        """A user for each range of rows."""
+        starts = offsets(stops - firsts)
+        return self._take(np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], stops - firsts), starts)
+
+    def within(self, span: slice) -> Flags:
+        """Which rows are about an item whose number lies in `span`."""
+        inside: Flags = (self.items >= span.start) & (self.items < span.stop)
+        return inside
+
+    def _take(self, rows: Ints, starts: Ints) -> Self:
+        return type(self)(starts, *[getattr(self, name)[rows] for name in self.__match_args__[1:]])

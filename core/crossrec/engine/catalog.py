@@ -1,0 +1,75 @@
+"""The items of all domains in memory, and the numbers that histories know them by."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from crossrec.arrays import Ints, offsets
+from crossrec.data.item_index import UNKNOWN, ItemIndex
+from crossrec.engine.domain_catalog import DomainCatalog
+from crossrec.models.model import Model
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """A trained item has the model's number. New items are numbered after all of those, domain by domain.
+
+    Adding an item can change the numbers of other new ones, so a number holds for one Catalog object only.
+    """
+
+    model: Model
+    domains: dict[str, DomainCatalog] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Model) -> Self:
+        return cls(model, {name: DomainCatalog.of(name, model) for name in model.items.domains})
+
+    def __getitem__(self, domain: str) -> DomainCatalog:
+        """A domain that it has not heard of is empty."""
+        return self.domains.get(domain) or DomainCatalog.of(domain, self.model)
+
+    def with_domain(self, items: DomainCatalog) -> Self:
+        return replace(self, domains=self.domains | {items.domain: items})
+
+    def numbers(self, domain: str, positions: Ints) -> Ints:
+        """The numbers of some positions in a domain. UNKNOWN stays so."""
+        items = self[domain]
+        shifts = np.where(positions < items.trained, items.span.start, self._new_span(domain).start - items.trained)
+        return np.where(positions == UNKNOWN, UNKNOWN, positions + shifts)
+
+    def positions(self, domain: str, numbers: Ints) -> Ints:
+        """The positions of some numbers in a domain; UNKNOWN for those of other domains."""
+        items, new = self[domain], self._new_span(domain)
+        positions = np.where(
+            (numbers >= items.span.start) & (numbers < items.span.stop), numbers, UNKNOWN + items.span.start
+        )
+        positions = positions - np.int64(items.span.start)
+        if items.new_ids:
+            is_new = (numbers >= new.start) & (numbers < new.stop)
+            positions[is_new] = numbers[is_new] - (new.start - items.trained)
+        return positions
+
+    def new_number(self, domain: str, item_id: str) -> int:
+        """The number of an item that the model lacks, or UNKNOWN."""
+        items = self.domains.get(domain)
+        if items is None or item_id not in items.new_positions:
+            return UNKNOWN
+        return int(self._new_span(domain).start + items.new_positions[item_id] - items.trained)
+
+    def renumbering(self, index: ItemIndex) -> Ints:
+        """The number that each item of another index has here, or UNKNOWN."""
+        numbers = index.numbers_in(self.model.items)
+        untrained = (numbers == UNKNOWN).nonzero()[0]
+        keys = zip(index.domain_of(untrained).tolist(), index.ids(untrained), strict=True)
+        numbers[untrained] = [self.new_number(index.domains[domain], item_id) for domain, item_id in keys]
+        return numbers
+
+    def _new_span(self, domain: str) -> slice:
+        return self._new_spans.get(domain, slice(0, 0))
+
+    @cached_property
+    def _new_spans(self) -> dict[str, slice]:
+        starts = (len(self.model.items) + offsets([len(each.new_ids) for each in self.domains.values()])).tolist()
+        return {name: slice(starts[n], starts[n + 1]) for n, name in enumerate(self.domains)}

@@ -1,0 +1,39 @@
+"""Finds the history items that added most to a score, by scoring again without each of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from crossrec.arrays import Floats, Ints
+from crossrec.data.histories import Histories
+from crossrec.data.interactions import Interactions
+
+REASONS = 3
+_TRIED = 32  # likes whose absence is scored; each costs a query
+_EVENTS_TRIED = 400_000  # at most, in all the histories that lack one like
+
+
+class Reason(NamedTuple):
+    item: int
+    contribution: float  # how far the score falls when the item's events are taken out of the history
+
+
+def find_reasons(score: Callable[[Histories], Floats], history: Histories, likes: Interactions) -> list[list[Reason]]:
+    """Up to REASONS for each listed item, largest first.
+
+    `score` gives the (users, listed items) scores for any histories. `likes` are those of the one user in `history`
+    that the models use.
+    """
+    tried, most = likes.items, int(np.clip(_EVENTS_TRIED // len(history.items), REASONS, _TRIED))
+    if len(tried) > most:
+        # Alone, each like is cheap to score. Those that do best for some listed item go on to the real test.
+        alone = score(Histories.of_likes(np.arange(len(tried) + 1), tried)) * likes.weights[:, None]
+        best_places: Ints = (-alone).argsort(axis=0).argsort(axis=0).min(axis=1)
+        tried = tried[np.argsort(best_places, kind="stable")[:most]]
+    copies = history.of_users(np.zeros(len(tried), int))
+    contributions = score(history) - score(copies.where((history.items != tried[:, None]).ravel()))
+    return [
+        [Reason(int(tried[n]), float(column[n])) for n in np.argsort(-column)[:REASONS] if column[n] > 0]
+        for column in contributions.T
+    ]

@@ -1,0 +1,1 @@
+"""Writes events, items and recommendations to files."""

@@ -1,0 +1,1 @@
+"""Stores the rows that were read, and sums up what they held."""

@@ -1,0 +1,20 @@
+"""What all users' scores have in common."""
+
+from dataclasses import dataclass
+
+from crossrec.arrays import Floats, Ints
+from crossrec.models.base import DenseModel, ModelInput
+
+
+@dataclass(frozen=True)
+class Popularity(DenseModel):
+    """`likes` is log(1 + an item's likes), and `trend` is the log of how far its recent likes exceed their share."""
+
+    signals = ("likes", "trend")
+    personal = False
+
+    starts: Ints
+    table: Floats  # (items, signals)
+
+    def queries(self, users: ModelInput, weights: Floats) -> Floats:
+        return weights

@@ -1,0 +1,110 @@
+"""Training in several real processes."""
+
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+
+from crossrec.checkpoint.format import read_checkpoint
+from crossrec.data.dataset import Shard
+from crossrec.data.event_types import DEFAULT_EVENT_TYPES
+from crossrec.files.offline import open_events, read_dataset
+from crossrec_app.demo.generator import Shop, generate
+from crossrec_training.evaluation.held_out_files import report_on
+from crossrec_training.tuning.variants import read_variants
+from tests.support.drills import spawned_by
+from tests.support.postgres import free_port
+from tests.support.processes import PROGRAM, Installation, wait_for
+from tests.support.shops import checkerboard, event, mean_figures, train_on, write_events, write_generated
+
+
+def test_the_shards_hold_each_user_once_and_number_the_items_alike(tmp_path, dataset):
+    with open_events([write_events(tmp_path / "events.jsonl", checkerboard())], DEFAULT_EVENT_TYPES) as build:
+        shares = [build(Shard(number, 3)) for number in range(3)]
+    assert all(70 < len(share.histories) < 130 and share.events == dataset.events for share in shares)
+    counts = sum(np.bincount(share.histories.items, minlength=len(dataset.items)) for share in shares)
+    np.testing.assert_array_equal(counts, np.bincount(dataset.histories.items))
+
+
+@pytest.mark.parametrize("ranker", ["blend", "etl"])
+def test_two_processes_train_as_well_as_one(tmp_path, ranker):
+    """Both are scored on the same users, whom neither has seen."""
+    shop, options = generate(12_000, 200, 120_000, domains=2), ("--etl", "width=32", "--isgd", "width=16")
+    known, strangers = (
+        write_generated(Shop(shop.size, *(column[part] for column in list(vars(shop).values())[1:])), tmp_path / name)
+        for part, name in ((shop.users < 4_000, "known.csv"), (shop.users >= 4_000, "strangers.csv"))
+    )
+    Installation(tmp_path / "home").run(
+        "train",
+        "--from",
+        known,
+        "--out",
+        tmp_path / "model",
+        "--budget",
+        0,
+        "--device",
+        "cpu",
+        "--ranker",
+        ranker,
+        "--processes",
+        2,
+        *options,
+    )
+    together = read_checkpoint(tmp_path / "model")
+    training, test = (read_dataset([file], DEFAULT_EVENT_TYPES) for file in (known, strangers))
+    alone = [
+        train_on(training, ranker=ranker, seed=seed, pinned=read_variants(*options[1::2])).checkpoint
+        for seed in range(3)
+    ]
+    tested = np.random.default_rng(0).random(len(test.arrivals)) < 0.25
+    two, *ones = (mean_figures(report_on(each.model, test, tested)) for each in (together, *alone))
+    one = np.mean(ones, axis=0)  # since on so few users, one seed differs from the next by as much as is allowed here
+    assert two == pytest.approx(one, rel=0.02)
+    assert (together.provenance.settings["processes"], together.provenance.report.users) == (2, 4_000)
+    np.testing.assert_allclose(together.model.likes, alone[0].model.likes, rtol=1e-6)
+
+
+def test_torchrun_starts_the_same_command_and_only_the_leader_stores_a_version(tmp_path):
+    """One user alone has a third domain, so one process has nothing there."""
+    shop, events = Installation(tmp_path / "home"), [*checkerboard(90), event("u0", "music", "m1", rating=5)]
+    shop.run("import", "events", write_events(tmp_path / "events.jsonl", events))
+    shop.env["GLOO_SOCKET_IFNAME"] = "lo"
+    launch = (
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node",
+        2,
+        "--master-addr",
+        "127.0.0.1",
+        "--master-port",
+        free_port(),
+    )
+    train = (
+        "train",
+        "--budget",
+        0,
+        "--device",
+        "cpu",
+        "--etl",
+        "width=8",
+        "--isgd",
+        "rmgm,gd,rate=10,epochs=9,width=4,center=median",
+    )
+    with shop.started(*launch, "--no-python", PROGRAM, *train, program=sys.executable) as process:
+        assert process.wait(240) == 0, shop.output
+    (version,) = shop.json("models", "list")
+    assert (version["status"], version["settings"]["processes"], version["report"]["users"]) == ("live", 2, 90)
+
+
+def test_a_killed_process_fails_the_run_with_one_line_and_stores_nothing(tmp_path):
+    shop = Installation(tmp_path / "home")
+    shop.run("import", "events", write_events(tmp_path / "events.jsonl", checkerboard(60)))
+    with shop.started("train", "--device", "cpu", "--processes", 2, "--etl", "epochs=100000") as process:
+        wait_for(lambda: "tuning" in shop.output)
+        os.kill(*spawned_by(process), signal.SIGKILL)
+        assert process.wait(60) == 1
+    assert shop.output.splitlines()[-1].startswith("error: a training process was lost")
+    assert "Traceback" not in shop.output
+    assert shop.json("models", "list") == []

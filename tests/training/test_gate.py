@@ -1,0 +1,102 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from crossrec.checkpoint.format import read_checkpoint
+from crossrec_training.tuning.plans import RankingPlan, RatingPlan
+from crossrec_training.tuning.variants import read_variants
+from tests.support.shops import checkerboard, dataset_of, event, train_on
+from tests.support.timed_shops import END, timed_shop
+
+CRIPPLED = {"ranker": "etl", "pinned": read_variants("width=2,epochs=1,learning_rate=0", None)}
+
+
+def arrived(events, time=END):
+    return [each | {"received_at": time} for each in events]
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return timed_shop(drifting=True)
+
+
+@pytest.fixture(scope="session")
+def log(shop, tmp_path_factory):
+    return dataset_of(arrived(shop.events), tmp_path_factory.mktemp("log"))
+
+
+@pytest.fixture(scope="session")
+def live(log):
+    return train_on(log).checkpoint
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_retrain_on_unchanged_data_passes(log, live, seed):
+    assert train_on(log, live, seed=seed).refusal is None
+
+
+def test_a_retrain_on_unchanged_data_without_times_passes(dataset, checkpoint):
+    assert train_on(dataset, checkpoint, seed=1).refusal is None
+
+
+def test_a_retrain_after_further_events_or_after_the_same_import_again_passes(shop, live, tmp_path):
+    later = [
+        event(user, "gifts", item, timestamp=END + 9) for user, items in shop.next_purchases.items() for item in items
+    ]
+    for events in (arrived(shop.events) + later, shop.events):
+        assert train_on(dataset_of(events, tmp_path), live).refusal is None
+
+
+def test_a_retrain_replaces_a_version_of_the_first_release(dataset):
+    assert train_on(dataset, read_checkpoint(Path(__file__).parents[1] / "checkpoint" / "format_1")).refusal is None
+
+
+def test_crippled_settings_are_refused_with_no_new_events(log, live):
+    assert "its settings do worse than the live version's" in train_on(log, live, **CRIPPLED).refusal
+    assert train_on(log, **CRIPPLED).refusal is None, "a first finite model always goes live"
+
+
+def test_crippled_rating_settings_are_refused(dataset, checkpoint):
+    pinned = read_variants(None, "svd,rate=0,audience_width=0,epochs=1")
+    assert "do worse than the live version's: RMSE" in train_on(dataset, checkpoint, pinned=pinned).refusal
+
+
+def test_a_log_that_is_mostly_gone_is_refused(shop, live, tmp_path):
+    assert "most of the log is gone: it has 30 likes" in train_on(dataset_of(shop.events[:30], tmp_path), live).refusal
+
+
+def test_a_domain_that_is_mostly_gone_is_refused(checkpoint, tmp_path):
+    events = [each for n, each in enumerate(checkerboard()) if each["domain"] == "books" or n < 1_000]
+    assert "most of films is gone" in train_on(dataset_of(events, tmp_path), checkpoint).refusal
+
+
+def test_with_too_few_users_to_compare_on_only_a_routine_retrain_passes(tmp_path):
+    tiny = dataset_of(checkerboard(6), tmp_path)
+    live = train_on(tiny).checkpoint
+    assert train_on(tiny, live).refusal is None
+    assert "too few users to compare" in train_on(tiny, live, **CRIPPLED).refusal
+
+
+def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
+    def upside_down(plan, run, training, progress, fitted=None, fit=RankingPlan.fit):
+        if fitted is None:
+            blends = {
+                d: replace(each, weights={n: -w for n, w in each.weights.items()}) for d, each in plan.blends.items()
+            }
+            plan = replace(plan, blends=blends)
+        return fit(plan, run, training, progress, fitted)
+
+    monkeypatch.setattr(RankingPlan, "fit", upside_down)
+    assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live).refusal
+
+
+@pytest.mark.parametrize(("factor", "reason"), [(np.nan, "not finite"), (0, "the refit does worse")])
+def test_a_refit_whose_ratings_are_broken_is_refused(dataset, checkpoint, monkeypatch, factor, reason):
+    def spoilt(plan, run, training, progress, only="", fit=RatingPlan.fit):
+        model = fit(plan, run, training, progress, only)
+        return replace(model, features=model.features * np.float32(factor)) if progress.phase == "refitting" else model
+
+    monkeypatch.setattr(RatingPlan, "fit", spoilt)
+    assert reason in train_on(dataset, checkpoint).refusal

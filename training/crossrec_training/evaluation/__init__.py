@@ -1,0 +1,1 @@
+"""Sets rows aside, replays them through the engine, and sums the results up."""

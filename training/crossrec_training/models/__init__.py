@@ -1,0 +1,1 @@
+"""How each model is fitted. `crossrec.models` scores with them, under the same names."""

@@ -1,0 +1,47 @@
+"""ETL's entry in the registry."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from crossrec.arrays import Ints
+from crossrec.data.histories import Histories
+from crossrec.models.etl import Etl
+from crossrec_training.models.base import Axis, Epoch, ModelSpec, SearchSpace
+from crossrec_training.models.etl.fit import EtlTrainer
+from crossrec_training.models.etl.settings import PAPER_RECIPE, EtlSettings
+from crossrec_training.options import Options
+from crossrec_training.runtime.processes import Processes
+
+_EVENTS_FOR_ALL_EPOCHS, _FEWEST_EPOCHS = 1_000_000, 8
+_AXES = (
+    Axis("shrinkage", 1.4, 0.02, 3),
+    Axis("cross_weight", 3, 0.03, 3),
+    Axis("balance", 2.5, 0.005, 1.5),
+    Axis("item_damping", 0.2, -0.1, 0.7),
+)
+
+
+def _search_space(options: Options, events: int) -> SearchSpace[EtlSettings]:
+    if options.recipe == "paper":
+        return SearchSpace(PAPER_RECIPE)
+    # The more events there are, the less noisy each step is, and the fewer are needed.
+    epochs = round(EtlSettings.epochs * min(math.sqrt(_EVENTS_FOR_ALL_EPOCHS / events), 1))
+    return SearchSpace(
+        EtlSettings(epochs=max(epochs, _FEWEST_EPOCHS)), _AXES, trials=8 if options.ranker == "blend" else 12
+    )
+
+
+def _fit(histories: Histories, processes: Processes, starts: Ints, settings: EtlSettings, seed: int) -> Iterator[Epoch]:
+    trainer = EtlTrainer(histories.interactions, processes, starts, settings, seed)
+    return (Epoch(number, settings.stop_after or settings.epochs, trainer.export) for number in trainer.epochs())
+
+
+ETL = ModelSpec(
+    Etl,
+    _fit,
+    _search_space,
+    cost=0.56,
+    stopping_after=lambda settings, epoch: replace(settings, stop_after=epoch),
+    crosses_domains=lambda settings: settings.carries,
+)

@@ -1,0 +1,43 @@
+"""ISGD-MF as the search sees it."""
+
+from collections.abc import Iterator
+
+from crossrec.arrays import Ints
+from crossrec.data.histories import Histories
+from crossrec_training.models.base import Axis, Epoch, SearchSpace
+from crossrec_training.models.isgd.fit import IsgdTrainer
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.runtime.processes import Processes
+
+NAME = "isgd"
+COST = 0.3  # of its search, relative to that of all the ranking models
+SEARCH_SPACE = SearchSpace(
+    IsgdSettings(),
+    (
+        Axis("penalty", 1.4, 0.01, 2),
+        Axis("audience_penalty", 2, 0.2, 200),
+        Axis("rate", 1.6, 0.01, 0.5),
+        Axis("initial_spread", 3, 0.002, 0.2),
+        Axis("item_bias_penalty", 1.7, 1, 50),
+        Axis("item_prior_penalty", 3, 0.03, 100),
+        Axis("user_prior_penalty", 3, 0.03, 100),
+        Axis("slope_penalty", 3, 0.5, 300),
+        Axis("user_penalty_growth", 0.25, 0, 1),
+        Axis("item_penalty_growth", 0.25, 0, 1),
+        Axis("fold_in_penalty", 1.4, 0.5, 5),
+        Axis("user_bias_penalty", 1.7, 1, 50),
+    ),
+    trials=26,
+)
+
+
+def fit_isgd(
+    histories: Histories,
+    processes: Processes,
+    starts: Ints,
+    settings: IsgdSettings,
+    seed: int,
+    only: slice | None = None,
+) -> Iterator[Epoch]:
+    trainer = IsgdTrainer(histories.interactions, processes, starts, settings, seed, only)
+    return (Epoch(number, settings.epochs, trainer.export) for number in trainer.epochs())

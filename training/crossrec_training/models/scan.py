@@ -1,0 +1,59 @@
+"""Builds a blend's scan index from the queries of some real users."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from crossrec.arrays import Floats
+from crossrec.data.histories import Histories
+from crossrec.models.blend import Blend, Queries
+from crossrec.models.ranker import Ranker
+from crossrec.models.scan import Filter, ScanIndex
+
+_SAMPLED_USERS, _CALIBRATION_USERS = 2_000, 150
+SMALL_CATALOG = 5_000  # quick enough to scan with no slack
+_SLACKS, _RECALL = (0.25, 0.32, 0.4, 0.5, 0.63, 0.8), 0.997
+
+
+def index_blend(blend: Blend, histories: Histories) -> Ranker:
+    """The sample has whole histories, histories without the target domain, and single likes."""
+    active = np.diff(histories.starts).nonzero()[0]
+    whole = histories.of_users(active[:: len(active) // _SAMPLED_USERS + 1])
+    few = _some(whole, _SAMPLED_USERS // 4)
+    liked = whole.items[whole.within(blend.target) & (whole.weights > 0)]
+    single = _some(Histories.of_likes(np.arange(len(liked) + 1), liked), _SAMPLED_USERS // 4)
+    samples = [whole, few.where(~few.within(blend.target)), single]
+    ranker = Ranker(
+        blend,
+        ScanIndex.build(blend.vectors, blend.size, np.concatenate([blend.queries(each).vectors for each in samples])),
+    )
+    if blend.size <= SMALL_CATALOG:
+        return ranker
+    return calibrated(ranker, [_some(each, _CALIBRATION_USERS) for each in samples if len(each)])
+
+
+def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
+    """With a notch more slack than the least at which each sample of users still gets its exact top 10."""
+    blend, trials = ranker.blend, []
+    for sample in samples:
+        had = sample.where(sample.within(blend.target) & sample.hides)
+        allowed = Filter(
+            np.zeros(blend.size, np.int32), np.array([True]), had.starts, had.items - np.int64(blend.target.start)
+        )
+        queries = blend.queries(sample)
+        trials.append((queries, allowed, _top_scores(ranker, queries, allowed)[:, :1]))
+    for slack, with_margin in pairwise(_SLACKS):
+        hasty = Ranker(blend, replace(ranker.index, slack=slack))
+        if all(np.mean(_top_scores(hasty, queries, allowed) >= tenth) >= _RECALL for queries, allowed, tenth in trials):
+            return Ranker(blend, replace(ranker.index, slack=with_margin))
+    return ranker
+
+
+def _top_scores(ranker: Ranker, queries: Queries, allowed: Filter) -> Floats:
+    """Each user's best ten, from the tenth to the first."""
+    return np.sort(ranker.blend.scores(queries, ranker.shortlist(queries, allowed, 10)))[:, -10:]
+
+
+def _some(histories: Histories, count: int) -> Histories:
+    return histories.of_users(np.arange(0, len(histories), len(histories) // count + 1))

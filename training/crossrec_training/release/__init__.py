@@ -1,0 +1,1 @@
+"""A training run from start to end, and the gate that says whether its model may go live."""

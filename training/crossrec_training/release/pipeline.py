@@ -1,0 +1,118 @@
+"""One training run, from a data set to a checkpoint: tune, report, refit, and put it to the release gate."""
+
+import logging
+import secrets
+import time
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+from crossrec import clock
+from crossrec.checkpoint.contents import Checkpoint, Provenance
+from crossrec.errors import TrainingError
+from crossrec.reports import Report
+from crossrec_training.models.isgd import spec as isgd
+from crossrec_training.models.training_set import TrainingSet
+from crossrec_training.release import gate
+from crossrec_training.release.validation import compare_stored, validate_ranking, validate_ratings
+from crossrec_training.run import Run
+from crossrec_training.runtime.devices import is_gpu_failure
+from crossrec_training.runtime.processes import ONE_PROCESS
+from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.effort import Effort
+
+_log = logging.getLogger(__name__)
+
+
+class Trained(NamedTuple):
+    checkpoint: Checkpoint
+    refusal: str | None  # why it should not go live
+
+
+def train(run: Run, progress: Progress) -> Trained:
+    # The kernels and torch run their own threads, and numpy's would spin against them.
+    with threadpool_limits(1, "blas"):
+        try:
+            return _train(run, progress)
+        except Exception as error:
+            if run.processes.device.type != "cuda" or not is_gpu_failure(error):
+                raise
+            cause = str(error).partition("\n")[0].partition(". GPU ")[0]
+            if run.options.device == "cuda" or run.processes.size > 1:
+                fault = "has too little memory for this data" if isinstance(error, torch.OutOfMemoryError) else "failed"
+                raise TrainingError(
+                    f"the GPU {fault} ({cause}); use --device cpu, or for more memory, several GPUs with --processes"
+                ) from None
+        _log.warning("training again on the CPU, because the GPU failed: %s", cause)
+        return _train(replace(run, processes=ONE_PROCESS), progress)
+
+
+def judge_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> str | None:
+    """Why the gate would refuse a version that was trained elsewhere, or None."""
+    with threadpool_limits(1, "blas"):
+        return gate.judge(run, checkpoint, compare_stored(_without_idle_users(run), checkpoint, progress))
+
+
+def _train(run: Run, progress: Progress) -> Trained:
+    began, run = time.monotonic(), _without_idle_users(run)
+    _require_data(run)
+    has_likes, has_ratings = run.sizes.likes.any(), run.sizes.ratings.any()
+    devices = {"etl": run.processes.device.type} | (
+        {isgd.NAME: run.processes.devices.numba.type} if has_ratings else {}
+    )
+    if run.options.device == "cuda" and "cpu" in devices.values():
+        raise TrainingError("ISGD-MF cannot train on this GPU; it needs the gpu extra: pip install '.[gpu]'")
+
+    middle = 0.7 if has_ratings else 0.85
+    ranking = validate_ranking(run, progress.part(0, middle)) if has_likes else None
+    ratings = validate_ratings(run, progress.part(middle, 0.85)) if has_ratings else None
+    validated = [each for each in (ranking, ratings) if each]
+
+    refitting = progress.part(0.85, 0.97, "refitting")
+    everything = TrainingSet.of(run.dataset, run.processes)
+    # The ratings first, since their model is the smaller one to hold while the other is fitted.
+    rating_model = ratings.plan.fit(run, everything, refitting.part(0, 0.15)) if ratings else None
+    model = everything.model(
+        ranking.plan.fit(run, everything, refitting.part(0.15, 1)) if ranking else {}, rating_model
+    )
+
+    progress.part(0.97, 1, "checking")
+    report = replace(
+        ranking.report if ranking else Report(),
+        events=run.dataset.events,
+        users=int(run.sizes.users.sum()),
+        items=dict(zip(model.items.domains, np.diff(model.items.starts).tolist(), strict=True)),
+        ratings=ratings.report.ratings if ratings else [],
+        notes=[] if ratings else ["There are no ratings, so ISGD-MF was skipped."],
+        seconds=round(time.monotonic() - began, 1),
+    )
+    settings = asdict(run.options) | {"devices": devices, "processes": run.processes.size} | Effort(run).record
+    settings |= {name: asdict(each) for part in validated for name, each in part.settings.items()}
+    settings["half_lives"] = {domain: ranker.blend.half_life for domain, ranker in model.rankers.items()}
+    now = clock.now()
+    version = f"{clock.to_datetime(now):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    checkpoint = Checkpoint(Provenance(version, now, run.dataset.snapshot_at, settings, report), model)
+    return Trained(checkpoint, gate.judge(run, checkpoint, [each.comparison for each in validated]))
+
+
+def _without_idle_users(run: Run) -> Run:
+    """A user whose events all mean nothing would change the random draws, and so the model."""
+    histories = run.dataset.histories
+    return replace(run, dataset=replace(run.dataset, histories=replace(histories, starts=np.unique(histories.starts))))
+
+
+def _require_data(run: Run) -> None:
+    likes, ratings = run.sizes.likes, run.sizes.ratings
+    if not run.dataset.events:
+        raise TrainingError(
+            "there are no events to train on; add some with `crossrec import events` or POST /v1/events"
+        )
+    if not likes.any() and not ratings.any():
+        raise TrainingError(
+            "no event is a like or a rating; if yours have types of their own, list them in `event_types`"
+        )
+    if likes.any() != likes.all() or ratings.any() != ratings.all():
+        raise TrainingError(f"there are too few users with likes or ratings to share out over {len(likes)} processes")

@@ -1,0 +1,115 @@
+"""Sets cases aside, and fits and scores the validation models: for a training run, or for a version from elsewhere."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from crossrec.checkpoint.contents import Checkpoint
+from crossrec.models.base import RankingModel
+from crossrec.models.model import Model
+from crossrec.reports import Report
+from crossrec_training.evaluation.replay import Replay, Timeline
+from crossrec_training.evaluation.report import report_ranking, report_ratings, report_similar_items
+from crossrec_training.evaluation.splits import Split, split_log
+from crossrec_training.release.comparison import Comparison, Scoreboard
+from crossrec_training.run import Run
+from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.plans import RankingPlan, RatingPlan
+from crossrec_training.tuning.ranking import tune_ranking
+from crossrec_training.tuning.ratings import ALL_DOMAINS, tune_ratings
+
+Plan = TypeVar("Plan")
+
+
+@dataclass(frozen=True)
+class Validated(Generic[Plan]):
+    plan: Plan
+    settings: dict[str, Any]  # of every model that was tuned
+    report: Report  # with only its own parts filled in
+    comparison: Comparison | None  # None if there is no live version, or nothing to compare on
+
+
+def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
+    split = split_log(run.dataset, run.processes, run.options.seed)
+    tuned = tune_ranking(run, split, progress.part(0, 0.92))
+    progress = progress.part(0.92, 1, "evaluating")
+    training, models = split.report_training, dict(tuned.models) if split.report_training is split.training else {}
+    plans, tuned_curve = (tuned.plan, tuned.single_domain_plan), tuned.curve
+    del tuned  # with its models, if they are of no further use
+    model, alone = (training.model(plan.fit(run, training, progress, models)) for plan in plans)
+    replay = Replay(Timeline(run.dataset, split.visible, split.report.values()), model)
+    report = Report(
+        held_out=split.held_out,
+        ranking=report_ranking(replay, split.report, alone),
+        similar_items=report_similar_items(replay, split.report),
+        curve=tuned_curve,
+    )
+    comparison = _compare_ranking(run, split, replay.timeline, model, plans[0], models, progress)
+    return Validated(plans[0], plans[0].settings, report, comparison)
+
+
+def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
+    split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
+    tuned = tune_ratings(run, split, progress.part(0, 0.92, "tuning isgd"))
+    progress = progress.part(0.92, 1, "evaluating")
+    if not tuned.models:
+        return Validated(tuned.plan, tuned.settings, Report(), None)
+    training, models = split.report_training, tuned.models
+    if training is not split.training:
+        models = {
+            only: training.model(ratings=plan.fit(run, training, progress, only)) for only, plan in tuned.plans.items()
+        }
+    model = models.pop(ALL_DOMAINS)
+    report = Report(ratings=report_ratings(model, run.dataset, split.report, models))
+    return Validated(tuned.plan, tuned.settings, report, _compare_ratings(run, split, tuned.plan, model, progress))
+
+
+def compare_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> list[Comparison | None]:
+    """For a version that was trained elsewhere: its plans are fitted on this log, as a run's own would have been."""
+    comparisons = []
+    if run.sizes.likes.sum():
+        split, plan = split_log(run.dataset, run.processes, run.options.seed), RankingPlan.of(checkpoint, run)
+        models: dict[str, RankingModel] = {}
+        model = split.report_training.model(plan.fit(run, split.report_training, progress.part(0, 0.4), models))
+        timeline = Timeline(run.dataset, split.visible, split.report.values())
+        comparisons.append(_compare_ranking(run, split, timeline, model, plan, models, progress.part(0.4, 0.8)))
+    if run.sizes.ratings.sum() and (rating_plan := RatingPlan.of(checkpoint)):
+        split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
+        if Scoreboard.for_ratings(run.dataset, split.report).has_enough_users:
+            model = split.report_training.model(
+                ratings=rating_plan.fit(run, split.report_training, progress.part(0.8, 0.9))
+            )
+            comparisons.append(_compare_ratings(run, split, rating_plan, model, progress.part(0.9, 1)))
+    return comparisons
+
+
+def _compare_ranking(
+    run: Run,
+    split: Split,
+    timeline: Timeline,
+    model: Model,
+    plan: RankingPlan,
+    models: dict[str, RankingModel],
+    progress: Progress,
+) -> Comparison | None:
+    """`model` is `plan` fitted for the report, and `models` are its parts, some of which the live plan may share."""
+    board = Scoreboard.for_ranking(timeline, split.report)
+    if run.live is None or not board.has_enough_users:
+        return None
+    live_plan = RankingPlan.of(run.live, run)
+    shared = {name: each for name, each in models.items() if live_plan.settings.get(name) == plan.settings[name]}
+    live = split.report_training.model(live_plan.fit(run, split.report_training, progress, shared))
+    return Comparison(board, board.score(model), board.score(live))
+
+
+def _compare_ratings(run: Run, split: Split, plan: RatingPlan, model: Model, progress: Progress) -> Comparison | None:
+    board = Scoreboard.for_ratings(run.dataset, split.report)
+    if run.live is None or not board.has_enough_users:
+        return None
+    merits, live_plan = board.score(model), RatingPlan.of(run.live)
+    if live_plan is None or live_plan.settings == plan.settings:
+        return Comparison(board, merits, merits if live_plan else None)
+    return Comparison(
+        board,
+        merits,
+        board.score(split.report_training.model(ratings=live_plan.fit(run, split.report_training, progress))),
+    )

@@ -1,0 +1,178 @@
+"""Several processes on torch.distributed: gloo carries what is on the CPU, and NCCL what is on GPUs."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from crossrec.data.dataset import Dataset, Shard
+from crossrec.errors import CrossrecError, InvalidInputError, TrainingError
+from crossrec.threads import CORES
+from crossrec_training.options import Device
+from crossrec_training.runtime.devices import CPU, Devices, choose_devices
+from crossrec_training.runtime.orphans import when_orphaned
+from crossrec_training.runtime.processes import Processes, Result
+from crossrec_training.runtime.selection import Selected
+
+_LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader reads the events, and while it validates
+_GRACE_SECONDS = 15
+_LOST = "a training process was lost, so nothing was stored; it may have been killed or run out of memory"
+
+
+@dataclass(frozen=True)
+class Cluster(Processes):
+    gpu_group: dist.ProcessGroup | None = None
+
+    def share_out(self, build: Callable[[Shard], Dataset]) -> Dataset:
+        for rank in range(1, self.size):
+            _talk(dist.send_object_list, [build(Shard(rank, self.size)).histories], dst=rank)
+        return build(Shard(0, self.size))
+
+    def run(self, work: Callable[..., Result], events: Selected, *arguments: Any, **leader_only: Any) -> Result:
+        self.broadcast((work, events.selection, arguments))
+        return super().run(work, events, *arguments, **leader_only)
+
+    def all_reduce(self, tensor: Tensor) -> Tensor:
+        _talk(dist.all_reduce, tensor, group=self.gpu_group if tensor.is_cuda else None)
+        return tensor
+
+    def all_gather(self, value: Result) -> list[Result]:
+        values = [value] * self.size
+        _talk(dist.all_gather_object, values, value)
+        return values
+
+    def broadcast(self, value: Result) -> Result:
+        box = [value]
+        _talk(dist.broadcast_object_list, box, src=0)
+        return box[0]
+
+    def follow(self) -> None:
+        """What each process but the leader does, until the leader sends None in place of more work."""
+        shard: list[Any] = [None]
+        _talk(dist.recv_object_list, shard, src=0)
+        histories, key = shard[0], None
+        while task := self.broadcast(cast(Any, None)):
+            work, selection, arguments = task
+            if selection.key != key:
+                histories, key = selection.apply(shard[0]), selection.key
+            work(histories, self, *arguments)
+
+
+@contextmanager
+def open_processes(device: Device, count: int) -> Iterator[Processes]:
+    """Starts or joins the processes, and gives the leader its handle on them.
+
+    Under torchrun, every other process follows here and then exits.
+    """
+    if dist.is_torchelastic_launched():
+        if count > 1:
+            raise InvalidInputError("torchrun starts the processes itself, so leave out --processes")
+        with _joined(device, int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])) as cluster:
+            if cluster.rank:
+                cluster.follow()
+                os._exit(0)  # gloo's threads can abort an interpreter that shuts down straight after a message
+            yield cluster
+    elif count == 1:
+        yield Processes.on(device)
+    else:
+        _require_cards(device, count)
+        # Processes on one host meet in a private folder and talk over loopback, so nobody else can join them.
+        for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+            os.environ.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
+        with (
+            TemporaryDirectory(prefix="crossrec-") as folder,
+            _followers(device, count, folder),
+            _joined_on_this_host(device, 0, count, folder) as cluster,
+        ):
+            yield cluster
+
+
+@contextmanager
+def _joined(wanted: Device, local_rank: int, local_size: int, **meeting: Any) -> Iterator[Cluster]:
+    _require_cards(wanted, local_size)
+    own = choose_devices(wanted, local_rank)
+    _talk(dist.init_process_group, "gloo", timeout=_LONGEST_WAIT, **meeting)
+    try:
+        cluster = Cluster(own, dist.get_rank(), dist.get_world_size())
+        # A card that fails its check sends all the processes to the CPU.
+        by_part = zip(*cluster.all_gather(own), strict=True)
+        agreed = Devices(*(CPU if CPU in everyones else mine for mine, everyones in zip(own, by_part, strict=True)))
+        if agreed.torch != CPU:
+            torch.cuda.set_device(agreed.torch)
+            cluster = replace(cluster, gpu_group=dist.new_group(backend="nccl", timeout=_LONGEST_WAIT))
+        yield (cluster := replace(cluster, devices=agreed))
+        if cluster.rank == 0:
+            with suppress(TrainingError):  # the work is done, whoever has been lost since
+                cluster.broadcast(None)
+    finally:
+        dist.destroy_process_group()
+
+
+@contextmanager
+def _joined_on_this_host(wanted: Device, rank: int, size: int, folder: str) -> Iterator[Cluster]:
+    torch.set_num_threads(max(CORES // size, 1))
+    with _joined(wanted, rank, size, init_method=f"file://{folder}/meeting", rank=rank, world_size=size) as processes:
+        yield processes
+
+
+def _require_cards(wanted: Device, count: int) -> None:
+    if wanted != "cpu" and 0 < (cards := torch.cuda.device_count()) < count:
+        raise TrainingError(f"{count} processes need a GPU each, and this host has {cards}; or use --device cpu")
+
+
+@contextmanager
+def _followers(device: Device, size: int, folder: str) -> Iterator[None]:
+    spawn, over = multiprocessing.get_context("spawn"), threading.Event()
+    children = [spawn.Process(target=_follow, args=(device, rank, size, folder)) for rank in range(1, size)]
+    for child in children:
+        child.start()
+    threading.Thread(target=_watch, args=(children, over), daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+        for child in children:
+            child.kill()
+            child.join()
+
+
+def _follow(device: Device, rank: int, size: int, folder: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the leader decides what Ctrl-C means
+    when_orphaned(lambda: os._exit(1))
+    try:
+        with _joined_on_this_host(device, rank, size, folder) as cluster:
+            cluster.follow()
+    except CrossrecError:
+        sys.exit(1)  # the leader has the same error, and reports it
+
+
+def _watch(children: Sequence[BaseProcess], over: threading.Event) -> None:
+    """gloo notices a lost process by itself. NCCL does not, nor does a leader that is still waiting to meet it."""
+    wait([child.sentinel for child in children])
+    if not over.wait(_GRACE_SECONDS):
+        print(f"error: {_LOST}", file=sys.stderr, flush=True)
+        signal.raise_signal(signal.SIGTERM)
+        if not over.wait(_GRACE_SECONDS):
+            os._exit(1)
+
+
+def _talk(operation: Callable[..., object], *args: Any, **kwargs: Any) -> None:
+    try:
+        operation(*args, **kwargs)
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        raise TrainingError(f"{_LOST} ({str(error).splitlines()[0]})") from None

@@ -1,0 +1,1 @@
+"""Chooses settings and blend weights on the tuning rows."""

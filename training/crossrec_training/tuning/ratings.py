@@ -1,0 +1,109 @@
+"""Tunes ISGD-MF, on all domains together and on each alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from crossrec.models.blend import UserGroup
+from crossrec.models.model import Model
+from crossrec_training.evaluation.cases import Cases, Segment
+from crossrec_training.evaluation.replay import predict_ratings, rating_errors
+from crossrec_training.evaluation.splits import Split
+from crossrec_training.models.isgd import spec as isgd
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.models.registry import single_domain_name
+from crossrec_training.run import Run
+from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.effort import Effort, single_domain_shares
+from crossrec_training.tuning.plans import RatingPlan
+from crossrec_training.tuning.search import Trial
+
+ALL_DOMAINS = ""
+_FEWEST_RATINGS = 50  # held out, for anything to be chosen on them
+
+
+@dataclass(frozen=True)
+class TunedRatings:
+    """Both go by the one domain that a model is fitted on, or ALL_DOMAINS."""
+
+    plans: dict[str, RatingPlan]
+    models: dict[str, Model]  # fitted on the split's training set; none if it left too little to tune on
+
+    @property
+    def plan(self) -> RatingPlan:
+        return self.plans[ALL_DOMAINS]
+
+    @property
+    def settings(self) -> dict[str, IsgdSettings]:
+        return {_name(only): plan.settings for only, plan in self.plans.items()}
+
+
+def tune_ratings(run: Run, split: Split, progress: Progress) -> TunedRatings:
+    training = split.training
+    rated = training.histories.items[~np.isnan(training.histories.ratings)]
+    sizes = dict(
+        zip(training.items.domains, np.diff(np.sort(rated).searchsorted(training.items.starts)).tolist(), strict=True)
+    )
+    cases = {segment: each for segment, each in split.tuning.items() if sizes.get(segment.domain)}
+    if sum(map(len, cases.values())) < _FEWEST_RATINGS:
+        start = Effort(run).starting_settings(isgd.NAME, isgd.SEARCH_SPACE.start)
+        return TunedRatings({ALL_DOMAINS: RatingPlan(start, {})}, {})
+
+    warm = {
+        domain: each
+        for (domain, group), each in cases.items()
+        if group == UserGroup.WARM and len(each) >= _FEWEST_RATINGS
+    }
+    shares = single_domain_shares({domain: sizes[domain] for domain in warm}) if len(sizes) > 1 else {}
+    done = 0.5 if shares else 1
+    found = {ALL_DOMAINS: _search(run, split, cases, ALL_DOMAINS, done, progress.part(0, done)).fitted}
+    for domain, share in shares.items():
+        own = warm[domain].with_events(warm[domain].histories.within(run.dataset.items.span_of(domain)))
+        part = progress.part(done, done := done + share / 2)
+        found[domain] = _search(run, split, {Segment(domain, UserGroup.WARM): own}, domain, share / 2, part).fitted
+    return TunedRatings(
+        {only: each[0] for only, each in found.items()}, {only: each[1] for only, each in found.items()}
+    )
+
+
+def _name(only: str) -> str:
+    return single_domain_name(isgd.NAME, only) if only else isgd.NAME
+
+
+def _search(
+    run: Run, split: Split, cases: Mapping[Segment, Cases], only: str, budget_share: float, progress: Progress
+) -> Trial[IsgdSettings, tuple[RatingPlan, Model]]:
+    effort, training, name = Effort(run), split.training, _name(only)
+
+    def attempt(settings: IsgdSettings, progress: Progress) -> Trial[IsgdSettings, tuple[RatingPlan, Model]]:
+        fitted = RatingPlan(settings, {}).fit(run, training, progress, only)
+        plan = RatingPlan(settings, _fit_transfer(run, training.model(ratings=fitted), cases))
+        model = training.model(ratings=plan.applied_to(fitted, training))
+        # In units of each domain's spread, so that a 0–100 domain does not drown a 1–5 one.
+        losses = [
+            (rating_errors(model, run.dataset, domain, each) / fitted.spreads[training.items.domain_numbers[domain]])
+            ** 2
+            @ each.weights
+            for (domain, _), each in cases.items()
+        ]
+        return Trial(settings, (plan, model), -float(sum(losses)))
+
+    space = replace(isgd.SEARCH_SPACE, start=effort.starting_settings(name, isgd.SEARCH_SPACE.start))
+    return effort.search(name, space, attempt, isgd.COST * budget_share, progress)
+
+
+def _fit_transfer(run: Run, model: Model, cases: Mapping[Segment, Cases]) -> dict[str, float]:
+    """Fits, by least squares, how far a user's other domains can be trusted in each domain.
+
+    Where no user is shared, that is not at all.
+    """
+    transfer = dict.fromkeys(run.dataset.items.domains, 0.0)
+    for (domain, group), each in cases.items():
+        if group == UserGroup.COLD:
+            average = predict_ratings(model, run.dataset, each.with_events(each.histories.items < 0))
+            personal = np.nan_to_num(predict_ratings(model, run.dataset, each) - average)
+            gain = each.mean(personal * np.nan_to_num(each.targets.ratings - average))
+            if gain.exceeds(0, errors=1):
+                transfer[domain] = min(gain.mean / each.mean(personal**2).mean, 1)
+    return transfer
