@@ -40,12 +40,13 @@ def _measure(text: Ints) -> tuple[int, int, int, int]:
             continue
         in_string = byte == _QUOTE
         values += byte == _COMMA
-        if byte in (_OPEN_OBJECT, _OPEN_LIST):
+        if (byte == _OPEN_OBJECT) | (byte == _OPEN_LIST):
             containers, depth = containers + 1, depth + 1
-            if (deepest := max(deepest, depth)) > _DEEPEST:
+            deepest = max(deepest, depth)
+            if depth > _DEEPEST:
                 break
             fields[depth] = 0
-        elif byte in (_CLOSE_OBJECT, _CLOSE_LIST):
+        elif (byte == _CLOSE_OBJECT) | (byte == _CLOSE_LIST):
             depth = max(depth - 1, 0)
         elif byte == _COLON:
             fields[depth] += 1
