@@ -6,17 +6,19 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-NAMES = ("training", "etl", "isgd", "gpu", "serving", "export", "routes", "ingest", "import", "scale")
+NAMES = ("training", "etl", "sequence", "isgd", "gpu", "serving", "export", "routes", "ingest", "import", "scale")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("name", choices=NAMES)
 parser.add_argument(
     "data", nargs="?", type=Path, default=Path("../shared/data"), help="the folder of the public data sets"
 )
-parser.add_argument("--set", help="another data set in that folder, for `training`, `etl` and `isgd`")
+parser.add_argument("--set", help="another data set in that folder, for `training`, `etl`, `sequence` and `isgd`")
 parser.add_argument("--size", type=int, help="generated items in a domain; for `import`, `gpu` and `scale`, events")
 parser.add_argument("--epochs", type=int, help="for `etl`: cut the paper's recipe short of its 300")
-parser.add_argument("--cache", type=Path, help="a folder that keeps models of generated shops between runs")
+parser.add_argument(
+    "--cache", type=Path, help="a folder that keeps generated shops' models, and RecTools, between runs"
+)
 options = parser.parse_args()
 
 

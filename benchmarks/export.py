@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import generated
 from benchmarks.generated import TARGET
-from crossrec.engine.engine import Engine
 from crossrec.files.exporting.recommendations import USERS_PER_BATCH, batch_ranker
 from crossrec.threads import in_parallel
 
@@ -22,10 +21,11 @@ def run(options):
         shop.checkpoint.model,
         np.arange(min(USERS, len(shop.dataset.interactions)) // USERS_PER_BATCH * USERS_PER_BATCH),
     )
+    engine = generated.engine_of(shop)
     with threadpool_limits(1):
-        batch_ranker(Engine.of(model), TARGET, shop.dataset, 10)(0)  # loads the compiled code
+        batch_ranker(engine, TARGET, shop.dataset, 10)(0)  # loads the compiled code
         start = time.perf_counter()
-        list(in_parallel(batch_ranker(Engine.of(model), TARGET, shop.dataset, 10), users[::USERS_PER_BATCH].tolist()))
+        list(in_parallel(batch_ranker(engine, TARGET, shop.dataset, 10), users[::USERS_PER_BATCH].tolist()))
         ours = time.perf_counter() - start
 
     # The peer is handed our vectors, and its users ready-made.
@@ -36,7 +36,7 @@ def run(options):
     )
     peer = AlternatingLeastSquares()
     peer.item_factors = blend.vectors(slice(None))
-    peer.user_factors = blend.queries(histories).vectors
+    peer.user_factors = blend.queries(blend.prepare(histories)).vectors
     start = time.perf_counter()
     peer.recommend(users, seen, N=10)
     theirs = time.perf_counter() - start

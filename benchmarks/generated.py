@@ -1,8 +1,10 @@
 """Generated shops of any size, as files, as trained models and as running services."""
 
 import os
+import time
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -12,19 +14,24 @@ from crossrec.checkpoint.contents import Checkpoint, Provenance
 from crossrec.checkpoint.format import read_checkpoint, write_checkpoint
 from crossrec.data.dataset import Dataset
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES
+from crossrec.engine.live_counts import LikeChanges
 from crossrec.files.offline import read_dataset
 from crossrec.reports import Report
-from crossrec_app.demo.generator import DOMAINS, THEMES, generate
+from crossrec_app.demo.generator import DOMAINS, THEMES, generate, with_order_and_trends
+from crossrec_training.evaluation.replay import with_catalog
 from crossrec_training.evaluation.splits import split_log
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.models.registry import MODELS
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import Options
 from crossrec_training.run import Run
 from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.plans import RatingPlan
 from crossrec_training.tuning.ranking import tune_ranking
 from tests.support import postgres
 from tests.support.processes import Installation
-from tests.support.shops import train_on, write_generated
+from tests.support.shops import write_generated
 
 TARGET = DOMAINS[0]
 
@@ -39,7 +46,9 @@ def empty_postgres():
 
 def write_items(size, domains, folder):
     duckdb.sql(f"""
-        SELECT domain, 'item-' || n AS item_id, 'The title of item ' || n AS title,
+        SELECT domain, 'item-' || n AS item_id,
+               concat_ws(' ', 'Brand' || hash(n) % 300, 'kind' || n // 25, 'range' || n // 400,
+                         'colour' || hash(n, 1) % 20, 'size' || hash(n, 2) % 8, 'model' || n) AS title,
                'theme-' || n * {THEMES} // {size} AS category
         FROM range({size}) AS items(n), unnest({list(domains)}) AS domains(domain)
     """).to_csv(str(path := folder / "items.csv"))
@@ -50,35 +59,43 @@ def write_items(size, domains, folder):
 class TrainedShop:
     size: int
     events: object
+    items: object
     folder: object
     dataset: Dataset
     checkpoint: Checkpoint
 
 
 def trained_shop(options):
-    """Two domains of 50,000 items, or one of any other size. Every item has an event, so the model holds them all."""
+    """Two domains of 50,000 items, or one of any other size. It has order, trends and words to learn."""
     size = options.size or 50_000
     domains, users = (2, 50_000) if size == 50_000 else (1, size // 8)
-    shop = generate(users, size, max(16 * users, 3 * size * domains), domains=domains)
+    shop = with_order_and_trends(generate(users, size, max(16 * users, 3 * size * domains), domains=domains))
+    # Every item gets an event, so that the model holds them all.
     first = np.random.default_rng(0).choice(len(shop.items), size * domains, replace=False)
     # Handing them out in the order of what these events had picked keeps each near its user's taste.
     first = first[np.lexsort((shop.items[first], shop.domains[first]))]
     shop.domains[first], shop.items[first] = np.divmod(np.arange(len(first)), size)
-    events, folder = write_generated(shop, options.scratch / "events.csv"), options.cache / f"model-{size}"
-    dataset = read_dataset([events], DEFAULT_EVENT_TYPES)
+    events = write_generated(shop, options.scratch / "events.csv", end=int(time.time()))
+    items, folder = write_items(size, DOMAINS[:domains], options.scratch), options.cache / f"model-{size}"
+    dataset = read_dataset([events], DEFAULT_EVENT_TYPES, [items])
     if not folder.exists():
-        write_checkpoint(train_on(dataset).checkpoint if size == 50_000 else ranking_only(dataset), folder)
-    return TrainedShop(size, events, folder, dataset, read_checkpoint(folder))
+        write_checkpoint(with_every_model(dataset, rated=size == 50_000), folder)
+    return TrainedShop(size, events, items, folder, dataset, read_checkpoint(folder))
 
 
-def ranking_only(dataset):
-    """The default blend without the report and the rating model, which would only add to the wait."""
-    with threadpool_limits(1, "blas"):
+def with_every_model(dataset, rated):
+    """As `crossrec train --budget 0` would, but no model is left out of the blend, however little it helps."""
+    forced = {name: replace(spec, least_weight=spec.least_weight or 0.05) for name, spec in MODELS.items()}
+    with (
+        threadpool_limits(1, "blas"),
+        mock.patch.dict(MODELS, forced),
+        mock.patch("crossrec_training.tuning.ranking.single_domain_shares", return_value={}),
+    ):
         run, split = Run(dataset, Options(budget=0), ONE_PROCESS), split_log(dataset, ONE_PROCESS, 0)
         plan, everything = tune_ranking(run, split, Progress()).plan, TrainingSet.of(dataset, ONE_PROCESS)
-        return Checkpoint(
-            Provenance("ranking", 0, 0, {}, Report()), everything.model(plan.fit(run, everything, Progress()))
-        )
+        model = RatingPlan(IsgdSettings(), {}).fit(run, everything, Progress()) if rated else everything.model()
+        model = replace(model, rankers=plan.fit(run, everything, Progress()))
+    return Checkpoint(Provenance("generated", 0, 0, {}, Report()), model)
 
 
 def served_histories(shop, users):
@@ -89,11 +106,17 @@ def served_histories(shop, users):
 @contextmanager
 def installed(shop, options):
     """On Postgres, with a title and a category for every item."""
-    items = write_items(shop.size, shop.dataset.items.domains, options.scratch)
     with empty_postgres() as url:
         installation = Installation(options.scratch / "home", url)
         installation.run("import", "events", shop.events)
-        installation.run("import", "items", items)
+        installation.run("import", "items", shop.items)
         installation.run("models", "add", shop.folder)
         postgres.settle(url)
         yield installation
+
+
+def engine_of(shop):
+    """With the catalog and the live counts, as a service has."""
+    likes = shop.dataset.interactions.likes
+    engine = with_catalog(shop.checkpoint.model, shop.dataset)
+    return engine.with_likes(shop.dataset.items, LikeChanges(likes.items, likes.weights, likes.times))

@@ -1,4 +1,4 @@
-"""What a competent processes would write by hand: FastAPI, SQLAlchemy and `implicit`, on the same tables."""
+"""What a competent team would write by hand: FastAPI, SQLAlchemy and `implicit`, on the same tables."""
 
 import os
 import time

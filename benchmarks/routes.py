@@ -41,6 +41,8 @@ def run(options):
                 "top 10, explained": lambda n: client.recommend(TARGET, f"user-{n}", explain=True),
                 "top 10, a guest": lambda n: client.recommend(other, history=keys[n : n + 5]),
                 "similar items": lambda n: client.similar_items(TARGET, ids[n], other),
+                "bought together": lambda n: client.bought_together(TARGET, keys[n : n + 3]),
+                "buy again": lambda n: client.recommend(TARGET, f"user-{n}", only_repeats=True),
                 "rerank 100": lambda n: client.rerank(TARGET, ids[100 * n : 100 * n + 100], f"user-{n}"),
                 "rerank 5,000": lambda n: client.rerank(TARGET, ids[:5_000], f"user-{n}"),
                 "predict 10": lambda n: client.predict(keys[:10], f"user-{n}"),

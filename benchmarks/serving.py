@@ -1,6 +1,7 @@
 """Requests a second for top-10 lists, against a hand-built service. Needs wrk and Postgres."""
 
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -9,23 +10,24 @@ import numpy as np
 from benchmarks import generated
 from benchmarks.generated import TARGET
 from benchmarks.load import peer_service, wrk
-from crossrec.engine.engine import Engine
+from crossrec import clock
+from crossrec.engine.controls import Controls
 
 WORKERS, SECONDS = 2, 15
 
 
 def recall(shop, users=200):
-    """The share of the scan's top 10 that exact scoring of every item puts in its own."""
+    """The share of a top 10 that is also in the top 10 when every item is re-ranked."""
     active = np.unique(shop.dataset.interactions.likes.users)
     histories = generated.served_histories(shop, np.random.default_rng(0).choice(active, users, replace=False))
-    engine, blend = Engine.of(shop.checkpoint.model), shop.checkpoint.model.rankers[TARGET].blend
-    shares = []
+    engine, controls = generated.engine_of(shop), Controls(at=clock.now())
+    items, shares = engine.catalog[TARGET], []
+    ids = items.ids(np.arange(items.size))
     for user in range(users):
         history = histories.of_users(np.array([user]))
-        if (listed := engine.recommend(TARGET, history)).strategies != ["popular"]:
-            exact = blend.scores(blend.queries(history), np.arange(blend.size)[None])[0]
-            exact[history.items[history.hides & history.within(blend.target)] - blend.target.start] = -np.inf
-            shares.append(np.mean(exact[listed.positions[0]] >= np.partition(exact, -10)[-10]))
+        exact, rows = engine.rerank(TARGET, history, ids, controls)[0].positions[0], history.interactions
+        exact = exact[~np.isin(exact, engine.catalog.positions(TARGET, rows.items[rows.owned | rows.rejected]))][:10]
+        shares.append(np.isin(engine.recommend(TARGET, history, controls).positions[0], exact).mean())
     return float(np.mean(shares))
 
 
@@ -40,7 +42,10 @@ def memory_mb(pid):
 
 def run(options):
     shop = generated.trained_shop(options)
-    width = sum(table.shape[1] for table in shop.checkpoint.model.rankers[TARGET].blend.tables)
+    ranker = shop.checkpoint.model.rankers[TARGET]
+    assert ranker.reranker, "the shop's model must have a re-ranker"
+    print("models:", ", ".join(ranker.blend.models), file=sys.stderr)
+    width = sum(table.shape[1] for table in ranker.blend.tables)
     ours = {"service": f"crossrec, width {width}", "recall@10": recall(shop)}
     with generated.installed(shop, options) as installation:
 

@@ -49,7 +49,8 @@ def run(options):
 
         def ours(domain, user, positions, model=model):
             blend = model.rankers[domain].blend
-            return blend.scores(blend.queries(data.dataset.histories.of_users(np.array([user]))), positions[None])[0]
+            users = blend.prepare(data.dataset.histories.of_users(np.array([user])))
+            return blend.scores(blend.queries(users), positions[None])[0]
 
         rows.append({"run": name, "seconds": seconds, "NDCG@10": sampled_ndcg(data, ours)})
 

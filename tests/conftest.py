@@ -13,7 +13,7 @@ import_module("crossrec_training")
 from crossrec.checkpoint.format import write_checkpoint  # noqa: E402
 from crossrec.settings import Settings  # noqa: E402
 from crossrec.storage.schema import open_database  # noqa: E402
-from tests.support import postgres, shops  # noqa: E402
+from tests.support import postgres, shops, storefront  # noqa: E402
 from tests.support.processes import ADMIN_KEY, API_KEY, Installation  # noqa: E402
 
 hypothesis_settings.register_profile(
@@ -108,3 +108,13 @@ def checkpoint_folder(checkpoint, tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoint")
     write_checkpoint(checkpoint, folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def gift_log(tmp_path_factory):
+    return storefront.read(tmp_path_factory.mktemp("gifts"), storefront.events(), storefront.items())
+
+
+@pytest.fixture(scope="session")
+def gift_checkpoint(gift_log):
+    return shops.train_on(gift_log).checkpoint

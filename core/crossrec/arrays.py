@@ -60,3 +60,20 @@ def offsets(lengths: Ints | list[int]) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
     return starts
+
+
+def ranges(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """Lists every number in some ranges. Returns which range each is from, and the numbers."""
+    owners = np.arange(len(firsts)).repeat(stops - firsts)
+    return owners, np.arange(len(owners)) + (firsts - offsets(stops - firsts)[:-1])[owners]
+
+
+def pair_keys(firsts: Ints, seconds: Ints) -> Ints:
+    """One number for each pair, such as a user and an item, that sorts as the pairs do. None may be negative."""
+    return firsts.astype(np.int64) << 32 | seconds
+
+
+def find_keys(keys: Ints, wanted: Ints) -> Ints:
+    """The place of each wanted number among some sorted ones, or -1."""
+    places = keys.searchsorted(wanted)
+    return np.where(np.append(keys, -1)[places] == wanted, places, -1)

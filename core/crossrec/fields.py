@@ -50,6 +50,7 @@ Name = Annotated[
     ),
 ]
 Title = Annotated[str, StringConstraints(max_length=limits.TITLE_LENGTH, pattern=NO_NUL)]
+Description = Annotated[str, StringConstraints(max_length=limits.DESCRIPTION_LENGTH, pattern=NO_NUL)]
 Categories = Annotated[list[Id], Field(max_length=limits.CATEGORIES_PER_ITEM, fail_fast=True)]
 Rating = Annotated[float, Field(allow_inf_nan=False, ge=-limits.RATING, le=limits.RATING), BeforeValidator(_not_a_flag)]
 Amount = Annotated[float, Field(allow_inf_nan=False, ge=0, le=limits.AMOUNT), BeforeValidator(_not_a_flag)]

@@ -3,6 +3,7 @@
 ID_LENGTH = 256
 NAME_LENGTH = 64  # of a domain or an event type
 TITLE_LENGTH = 2_000
+DESCRIPTION_LENGTH = 20_000
 CATEGORIES_PER_ITEM = 100
 DOMAINS = 100
 
@@ -12,6 +13,7 @@ JSON_VALUES, JSON_CONTAINERS = 2_000_000, 200_000  # in a body: all values, and 
 BATCH = 10_000  # events or items in one request
 CANDIDATES = 5_000  # items to re-rank or to predict
 INLINE_HISTORY = 5_000
+CART = 500
 EXCLUDED = 50_000
 K = 1_000
 PAGE = 1_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 Verdict = Literal["better", "level", "worse"]
-GroupName = Literal["warm", "cold", "empty", "single"]
+GroupName = Literal["warm", "cold", "empty", "single", "basket"]
 
 _OMITTED_IF_NONE = {"exclude_if": lambda value: value is None}  # pydantic reads this, and so does `as_json`
 
@@ -53,6 +53,7 @@ class RankingEntry(Entry):
     single_domain: RankingFigures | None = field(default=None, metadata=_OMITTED_IF_NONE)
     versus_live_bestsellers: Verdict | None = None
     blend: dict[str, list[float]] = field(default_factory=dict)
+    reranked: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,8 @@ class Report:
     held_out: dict[str, HeldOut] = field(default_factory=dict)
     ranking: list[RankingEntry] = field(default_factory=list)
     similar_items: list[RankingEntry] = field(default_factory=list)
+    bought_together: list[RankingEntry] = field(default_factory=list)
+    model_gains: dict[str, dict[str, float]] = field(default_factory=dict)
     ratings: list[RatingEntry] = field(default_factory=list)
     curve: list[CurvePoint] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

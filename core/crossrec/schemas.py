@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from crossrec import limits
-from crossrec.fields import Amount, Categories, Id, Name, Rating, Time, Title
+from crossrec.fields import Amount, Categories, Description, Id, Name, Rating, Time, Title
 
-Strategy = Literal["personalized", "cross_domain", "similar", "popular"]
+Strategy = Literal["personalized", "cross_domain", "similar", "bought_together", "popular"]
 Basis = Literal["personalized", "cross_domain", "item_average", "domain_average"]
 Period = Literal["all_time", "recent"]
 
@@ -95,6 +95,7 @@ class Item(ItemKey):
     title: Title | None = None
     categories: Categories | None = None
     available: bool = True
+    description: Description | None = None
 
 
 class ItemBatch(Input):
@@ -141,6 +142,10 @@ class HistoryItem(ItemKey):
     rating: Rating | None = None
 
 
+class Timed(Input):
+    at: Time | None = Field(None, description="The moment to recommend for, now by default.")
+
+
 class UserRequest(Input):
     user_id: Id | None = None
     history: list[HistoryItem] = Field(
@@ -151,7 +156,7 @@ class UserRequest(Input):
     )
 
 
-class ListOptions(Input):
+class ListOptions(Timed):
     k: int = Field(10, ge=1, le=limits.K)
     exclude: list[Id] = Field(
         [], max_length=limits.EXCLUDED, fail_fast=True, description="For the next page: the ids shown so far."
@@ -164,9 +169,13 @@ class ListOptions(Input):
 class RecommendationOptions(ListOptions):
     domain: Name
     include_seen: bool = False
+    only_repeats: bool = Field(False, description="Only items that the user has had: the buy-again row.")
     explain: bool = Field(False, description="Give each item the history items that added most to its score.")
     new_items: int = Field(0, ge=0, le=limits.K, description="Places reserved for items that the model has not seen.")
-    popularity: Period = Field("all_time", description="What `popular` means, for a user with no usable history.")
+    popularity: Period | None = Field(
+        None,
+        description="What `popular` means, for a user with no usable history. By default, what is likely to sell now.",
+    )
 
 
 class RecommendationRequest(RecommendationOptions, UserRequest):
@@ -177,7 +186,16 @@ class SimilarRequest(ListOptions, ItemKey):
     target_domain: Name | None = Field(None, description="By default, the item's own domain.")
 
 
-class RerankRequest(UserRequest):
+class BasketRequest(ListOptions):
+    model_config = example(domain="books", items=[{"domain": "books", "item_id": "b7"}])
+    domain: Name
+    items: list[ItemKey] = Field(
+        max_length=limits.CART, fail_fast=True, description="The cart, in the order of adding."
+    )
+    user_id: Id | None = Field(None, description="What this user has rejected stays out.")
+
+
+class RerankRequest(Timed, UserRequest):
     model_config = example(domain="films", user_id="u1", item_ids=["f3", "f9", "f27"])
     domain: Name
     item_ids: list[Id] = Field(max_length=limits.CANDIDATES, fail_fast=True)

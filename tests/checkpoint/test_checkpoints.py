@@ -21,7 +21,7 @@ from tests.support.processes import answers, wait_for
 
 def all_scores(model, histories):
     blend = model.rankers["films"].blend
-    return blend.scores(blend.queries(histories), np.tile(np.arange(blend.size), (len(histories), 1)))
+    return blend.scores(blend.queries(blend.prepare(histories)), np.tile(np.arange(blend.size), (len(histories), 1)))
 
 
 @pytest.fixture

@@ -118,6 +118,7 @@ def test_movielens_titles_are_read_in_latin_1(settings):
             "item_id": "1",
             "title": '"Léon", the Pro (1994)',
             "categories": ["Crime", "Drama"],
+            "description": None,
             "available": True,
         }
     ]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from crossrec.arrays import offsets
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES
-from crossrec.data.histories import Histories
+from crossrec.data.histories import NO_TIME, Histories
 from crossrec.engine.candidates import Candidates
 from crossrec.engine.engine import Engine
 from crossrec.files.offline import read_dataset
@@ -44,7 +44,7 @@ def test_the_top_k_is_that_of_scoring_every_item(size, width, k, seed):
 
     queries = Queries(vectors, SparseScores(runs, touched.ravel().astype(np.int32), values.ravel()), None)
     shortlist = ranker.shortlist(queries, Filter(group_at, admitted, runs, blocked.ravel()), k)
-    positions, scores, _ = Candidates(shortlist, blend.scores(queries, shortlist), []).best(k)
+    positions, scores, *_ = Candidates(shortlist, blend.scores(queries, shortlist), []).best(k)
 
     for user in range(USERS):
         exact = table.astype(float) @ vectors[user] + np.bincount(touched[user], values[user], size)
@@ -60,13 +60,16 @@ def test_the_approximate_scan_of_a_large_catalog_finds_nearly_all_of_the_top_ten
     shop = generate(6_000, 9_000, 70_000, domains=1)
     unrated = replace(shop, ratings=np.full_like(shop.ratings, np.nan))
     dataset = read_dataset([write_generated(unrated, tmp_path / "events.csv")], DEFAULT_EVENT_TYPES)
+    untimed = replace(dataset.histories, times=np.full_like(dataset.histories.times, NO_TIME))  # so the blend serves
+    dataset = replace(dataset, histories=untimed)
     model = train_on(dataset, pinned=read_variants("epochs=5", None)).checkpoint.model
     ranker, users = model.rankers["books"], np.arange(1, 6_000, 15)
     assert (ranker.blend.size > SMALL_CATALOG, ranker.index.slack < 1) == (True, True)
     single_likes = Histories.of_likes(np.arange(len(users) + 1), users % ranker.blend.size)
     for histories in (dataset.histories.of_users(users), single_likes):
         exact = ranker.blend.scores(
-            ranker.blend.queries(histories), np.tile(np.arange(ranker.blend.size), (len(users), 1))
+            ranker.blend.queries(ranker.blend.prepare(histories)),
+            np.tile(np.arange(ranker.blend.size), (len(users), 1)),
         )
         hidden = histories.where(histories.hides)
         exact[hidden.users, hidden.items] = -np.inf

@@ -69,7 +69,7 @@ def dataset_of(events, folder):
     return read_dataset([write_events(folder / "events.jsonl", events)], DEFAULT_EVENT_TYPES)
 
 
-def write_generated(shop, path):
+def write_generated(shop, path, end=1_750_000_000):
     """In order of time, as a log is."""
     columns = {name: getattr(shop, name) for name in ("users", "domains", "items", "types", "ratings", "ages")}
     duck = duckdb.connect()
@@ -77,7 +77,7 @@ def write_generated(shop, path):
     duck.sql(f"""
         SELECT 'user-' || users AS user_id, {list(DOMAINS)}[domains + 1] AS domain, 'item-' || items AS item_id,
                {list(TYPES)}[types + 1] AS type, nullif(ratings, 'nan') AS rating,
-               1750000000 - ages // 1000000 AS timestamp
+               {end} - ages // 1000000 AS timestamp
         FROM shop ORDER BY ages DESC
     """).to_csv(str(path))
     return path

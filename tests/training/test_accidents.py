@@ -5,6 +5,7 @@ from functools import cache
 
 import pytest
 
+from crossrec.models.blend import UserGroup
 from tests.support.shops import dataset_of, event, train_on
 from tests.support.timed_shops import DAY, END, ITEMS_PER_TASTE, START, TASTES, timed_shop
 
@@ -65,6 +66,11 @@ def clean(tmp_path_factory):
 def test_nine_tenths_of_the_quality_remain(clean, accident, drifting, tmp_path):
     shop, quality = clean(drifting)
     damaged = ACCIDENTS[accident](shop)
-    model = train_on(dataset_of(damaged.events, tmp_path)).checkpoint.model
-    assert damaged.quality(model, tmp_path) >= 0.9 * quality
-    assert bool(model.rankers["gifts"].blend.half_life) == drifting
+    checkpoint = train_on(dataset_of(damaged.events, tmp_path)).checkpoint
+    assert damaged.quality(checkpoint.model, tmp_path) >= 0.9 * quality
+    assert checkpoint.provenance.report.held_out["gifts"].tuned_from, "the log is still cut by time"
+    blend = checkpoint.model.rankers["gifts"].blend
+    if drifting:
+        assert blend.half_life or blend.weights["sequence"][UserGroup.WARM].any(), "recent events still count for more"
+    else:
+        assert not blend.half_life

@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy.sparse import csr_matrix
 
-from crossrec.models.base import ModelInput
+from crossrec.models.inputs import ModelInput
 from crossrec_training.models.base import Epoch
 from crossrec_training.models.etl.batches import rows_by_domain
 from crossrec_training.models.etl.fit import EtlTrainer

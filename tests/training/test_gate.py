@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from crossrec.checkpoint.format import read_checkpoint
-from crossrec_training.tuning.plans import RankingPlan, RatingPlan
+from crossrec_training.tuning.plans import BlendPlan, RankingPlan, RatingPlan
 from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import checkerboard, dataset_of, event, train_on
 from tests.support.timed_shops import END, timed_shop
@@ -80,13 +80,11 @@ def test_with_too_few_users_to_compare_on_only_a_routine_retrain_passes(tmp_path
 
 
 def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
-    def upside_down(plan, run, training, progress, fitted=None, fit=RankingPlan.fit):
+    def upside_down(plan, run, training, progress, fitted=None, warm_starts=None, fit=RankingPlan.fit):
         if fitted is None:
-            blends = {
-                d: replace(each, weights={n: -w for n, w in each.weights.items()}) for d, each in plan.blends.items()
-            }
+            blends = {d: BlendPlan({n: -w for n, w in each.weights.items()}) for d, each in plan.blends.items()}
             plan = replace(plan, blends=blends)
-        return fit(plan, run, training, progress, fitted)
+        return fit(plan, run, training, progress, fitted, warm_starts)
 
     monkeypatch.setattr(RankingPlan, "fit", upside_down)
     assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live).refusal
@@ -96,7 +94,8 @@ def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
 def test_a_refit_whose_ratings_are_broken_is_refused(dataset, checkpoint, monkeypatch, factor, reason):
     def spoilt(plan, run, training, progress, only="", fit=RatingPlan.fit):
         model = fit(plan, run, training, progress, only)
-        return replace(model, features=model.features * np.float32(factor)) if progress.phase == "refitting" else model
+        ratings = replace(model.ratings, features=model.ratings.features * np.float32(factor))
+        return replace(model, ratings=ratings) if progress.phase == "refitting" else model
 
     monkeypatch.setattr(RatingPlan, "fit", spoilt)
     assert reason in train_on(dataset, checkpoint).refusal

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from crossrec.models.base import ModelInput
+from crossrec.models.base import BY_DOMAIN
 from crossrec.models.blend import UserGroup
+from crossrec.models.inputs import ModelInput
 from crossrec.models.registry import MODELS_BY_TAG
 from crossrec_training.evaluation.splits import split_log
 from crossrec_training.models.als import AlsSettings, fit_als
@@ -14,10 +15,11 @@ from crossrec_training.models.registry import MODELS
 from crossrec_training.options import Options
 from crossrec_training.run import Run
 from crossrec_training.runtime.processes import ONE_PROCESS, Processes
+from crossrec_training.tuning.blending import is_informative
 from crossrec_training.tuning.samples import Sample
 from tests.support.shops import ITEMS_PER_TASTE
 
-PERSONAL = [name for name, spec in MODELS.items() if spec.scorer.personal]
+FROM_LIKES = [name for name, spec in MODELS.items() if spec.scorer.signals == BY_DOMAIN and not spec.judged_on]
 
 
 def fitted(name, run, training, only=""):
@@ -29,11 +31,22 @@ def finds_the_taste(sample, scores):
     return np.mean(sample.ranks(sample.total([scores], [1])) < ITEMS_PER_TASTE) > 0.9
 
 
+@pytest.mark.parametrize("name", [name for name, spec in MODELS.items() if spec.groups and spec.scorer.personal])
+def test_a_model_tells_a_users_next_purchases_from_a_strangers(gift_log, name):
+    split = split_log(gift_log, ONE_PROCESS, 0)
+    model = fitted(name, Run(gift_log, Options(), ONE_PROCESS), split.training)
+    group = (MODELS[name].judged_on or [UserGroup.WARM])[0]
+    cases = split.timed["gifts"].carts[0] if group == UserGroup.BASKET else split.tuning["gifts", group]
+    assert is_informative(
+        Sample.of(cases, split.training, "gifts"), {name: model}, {name: np.ones(len(model.signals), np.float32)}
+    )
+
+
 def test_a_checkpoint_can_hold_every_model_that_is_trained():
     assert {spec.scorer for spec in MODELS.values()} == set(MODELS_BY_TAG.values())
 
 
-@pytest.mark.parametrize("name", PERSONAL)
+@pytest.mark.parametrize("name", FROM_LIKES)
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_a_model_finds_the_checkerboard_within_and_across_domains(dataset, name, device):
     run = Run(dataset, Options(device), Processes.on(device))
@@ -45,7 +58,7 @@ def test_a_model_finds_the_checkerboard_within_and_across_domains(dataset, name,
         assert finds_the_taste(sample, sample.signals(model)[group == UserGroup.COLD])
 
 
-@pytest.mark.parametrize("name", PERSONAL)
+@pytest.mark.parametrize("name", FROM_LIKES)
 @pytest.mark.parametrize("domain", ["books", "films"])
 def test_a_model_that_is_fitted_on_one_domain_knows_that_one_alone(dataset, name, domain):
     split = split_log(dataset, ONE_PROCESS, 0)

@@ -41,7 +41,7 @@ def unrelated_films():
 def test_where_other_domains_tell_nothing_their_users_get_the_popular_items(events, tmp_path):
     model = train_on(dataset_of(events(), tmp_path)).checkpoint.model
     for ranker in model.rankers.values():
-        assert ranker.blend.personal.tolist() == [True, False, False, True]
+        assert ranker.blend.personal.tolist() == [True, False, False, True, True]
     assert model.ratings.transfer.max() < 0.3
 
 

@@ -60,7 +60,7 @@ def test_a_variant_is_exported_and_served(dataset, tmp_path, etl, isgd):
     for model, settings in pinned.items():
         assert checkpoint.provenance.settings[model].items() >= settings.items()
     blend, red = checkpoint.model.rankers["books"].blend, dataset.histories.of_users(np.array([0]))
-    scores = blend.scores(blend.queries(red), np.arange(blend.size)[None])
+    scores = blend.scores(blend.queries(blend.prepare(red)), np.arange(blend.size)[None])
     ratings = checkpoint.model.ratings.predict(red.interactions, np.array([0, blend.size]), np.arange(blend.size))
     for each in (scores, ratings):  # the tastes are in order of name: blue, green, red
         assert each.reshape(3, ITEMS_PER_TASTE).mean(axis=1).argmax() == 2

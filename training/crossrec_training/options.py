@@ -18,3 +18,4 @@ class Options:
     ranker: RankerChoice = "blend"
     recipe: Recipe = "fast"
     pinned: dict[str, dict[str, Any]] = field(default_factory=dict)  # for `etl` and `isgd`: settings to keep as given
+    retune: bool = False  # whether to tune even if an update of the live version would do

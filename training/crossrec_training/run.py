@@ -11,7 +11,7 @@ from crossrec.arrays import Ints
 from crossrec.checkpoint.contents import Checkpoint
 from crossrec.data.dataset import Dataset
 from crossrec.data.histories import Histories
-from crossrec_training.models.base import Epoch, Fit, run_fit
+from crossrec_training.models.base import Epoch, Fit, WarmStart, run_fit
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import Options
 from crossrec_training.runtime.processes import Processes
@@ -50,10 +50,11 @@ class Run:
         starts: Ints,
         settings: Any,
         on_epoch: Callable[[Epoch], bool | None],
+        warm_start: WarmStart | None = None,
     ) -> Any:
         """Fits a model in all the processes. `on_epoch` can end the fit by returning True."""
-        arguments = (fit, starts, settings, self.options.seed)
-        return self.processes.run(run_fit, training.events, *arguments, should_stop=on_epoch)
+        shared = (starts, training.words, len(training.vocabulary), self.options.seed, warm_start)
+        return self.processes.run(run_fit, training.events, fit, settings, shared, should_stop=on_epoch)
 
 
 def _measure(histories: Histories, processes: Processes, items: int) -> Sizes:

@@ -7,7 +7,13 @@ from crossrec_app.cli.terminal import print_table, say
 
 Cells = dict[str, str]  # by column
 
-_GROUPS = {"warm": "with history here", "cold": "only elsewhere", "empty": "with no history", "single": "of one item"}
+_GROUPS = {
+    "warm": "with history here",
+    "cold": "only elsewhere",
+    "empty": "with no history",
+    "single": "of one item",
+    "basket": "with a cart",
+}
 _HELP = {"better": "yes", "level": "not measurably", "worse": "no", None: ""}
 
 
@@ -19,6 +25,11 @@ def print_report(report: Report) -> None:
             first, second = held_out.tuned_from[:10], held_out.reported_from[:10]
             say(f"{domain}: tuned on the events from {first}, and tested on those from {second}.")
     print_figures(report)
+    for domain, gains in report.model_gains.items():
+        losses = ", ".join(
+            f"{name} {100 * gain:.2f}" for name, gain in sorted(gains.items(), key=lambda each: -each[1])
+        )
+        say(f"NDCG@10 in {domain} falls by this much without each part: {losses}.")
     if not report.ranking and not report.ratings:
         say("There is too little data to hold any out, so there are no figures.")
     print()
@@ -30,6 +41,7 @@ def print_figures(report: Report) -> None:
     for title, entries in (
         ("Ranking of held-out likes in the whole catalog, in percent, with 95% intervals", report.ranking),
         ("The same for the items that are similar to a user's last like", report.similar_items),
+        ("The same for what is bought together with some lines of an order", report.bought_together),
     ):
         _print_entries(title, entries, list(map(_ranking_cells, entries)))
     _print_entries(

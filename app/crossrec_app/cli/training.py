@@ -39,6 +39,9 @@ def train(
             help="Cut the search of settings short after this time; 0 for no search. [default: no limit]",
         ),
     ] = None,
+    retune: Annotated[
+        bool, typer.Option("--retune", help="Tune and report anew, even if the log has changed little.")
+    ] = False,
     ranker: Annotated[Literal["blend", "etl"], typer.Option(help="Serve the best blend, or ETL alone.")] = "blend",
     recipe: Recipe = "fast",
     etl: EtlVariant = None,
@@ -50,11 +53,14 @@ def train(
     files: Annotated[
         list[Path] | None, typer.Option("--from", metavar="FILE...", help="Train on exported events, with no database.")
     ] = None,
+    items: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="With --from: exported items, for their words.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="With --from: the folder for the checkpoint.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit, evaluate, export and activate a model."""
-    if bool(files) != bool(out) or (more_files and not files):
+    if bool(files) != bool(out) or ((more_files or items) and not files):
         raise InvalidInputError("to train on files, give both --from FILE... and --out DIR")
 
     from crossrec.checkpoint.format import require_vacant, write_checkpoint
@@ -68,14 +74,14 @@ def train(
     from crossrec_training.tuning.variants import read_variants
 
     settings = load_settings()
-    options = Options(device or settings.device, seed, budget, ranker, recipe, read_variants(etl, isgd))
+    options = Options(device or settings.device, seed, budget, ranker, recipe, read_variants(etl, isgd), retune)
     with open_processes(options.device, process_count) as processes, progress_bar() as report:
         if files and out:
             from crossrec.files.offline import open_events
 
             require_vacant(out)
             report(0, "reading events")
-            with open_events([*files, *(more_files or ())], settings.event_types) as build:
+            with open_events([*files, *(more_files or ())], settings.event_types, items or ()) as build:
                 dataset = processes.share_out(build)
             trained, activated = pipeline.train(Run(dataset, options, processes), Progress(report)), False
             write_checkpoint(trained.checkpoint, out.resolve())

@@ -12,6 +12,8 @@ THEMES = 8
 TYPES = ("purchase", "view", "rating")
 
 _ITEMS_PER_NICHE = 25
+_SEQUELS, _FASHIONS = 0.2, 0.12  # shares of the events
+_IN_FASHION = 8  # items in each domain and week
 _SOURCES = (0.6, 0.25, 0.15)  # how often a user picks from a niche of theirs, from its theme, and from everything
 
 
@@ -56,3 +58,22 @@ def generate(users: int, items: int, events: int, seed: int = 0, domains: int = 
     ratings = np.where(types == TYPES.index("rating"), liking.round().clip(1, 5), np.nan).astype(np.float32)
     ages = rng.integers(0, 365 * 86_400, events) * clock.SECOND
     return Shop(items, who, where, (picked % items).astype(np.int32), types, ratings, ages)
+
+
+def with_order_and_trends(shop: Shop, seed: int = 0) -> Shop:
+    """Some events go to an item that is in fashion that week, and some to the item after the user's last one.
+
+    Half of the latter happen in the same visit as that last one.
+    """
+    rng, order = np.random.default_rng(seed), np.lexsort((-shop.ages, shop.domains, shop.users))
+    users, domains, items, ages = (column[order] for column in (shop.users, shop.domains, shop.items, shop.ages))
+    draws, weeks = rng.random(len(items)), ages // (7 * clock.DAY)
+    fashions = rng.integers(0, shop.size, (weeks.max() + 1, _IN_FASHION))
+    items = np.where(draws < _FASHIONS, fashions[weeks, rng.integers(0, _IN_FASHION, len(items))], items)
+    follows = (draws > 1 - _SEQUELS) & (np.diff(users, prepend=-1) == 0) & (np.diff(domains, prepend=-1) == 0)
+    rows = np.arange(len(items))
+    leaders = np.maximum.accumulate(np.where(follows, 0, rows))
+    items = ((items[leaders] + rows - leaders) % shop.size).astype(np.int32)
+    at_once = follows & (rng.random(len(items)) < 0.5)
+    ages = ages[np.maximum.accumulate(np.where(at_once, 0, rows))]
+    return Shop(shop.size, users, domains, items, shop.types[order], shop.ratings[order], ages)

@@ -20,7 +20,7 @@ def predict(service: Service, live: Live, history: Histories, request: Predictio
         domain: service.require_domain(domain, f"items.{domains.index(domain)}.domain")
         for domain in dict.fromkeys(domains)
     }
-    ratings = live.engine.predict(history, np.array([0, len(ids)]), live.engine.model.items.find(domains, ids))
+    ratings = live.engine.predict(history, np.array([0, len(ids)]), live.engine.catalog.find(domains, ids))
     modelled = {n: rating for n, rating in enumerate(ratings.tolist()) if not math.isnan(rating)}
     bases = _bases(live.engine.model, history)
     averages = {
@@ -36,7 +36,7 @@ def predict(service: Service, live: Live, history: Histories, request: Predictio
 
 
 def _bases(model: Model, history: Histories) -> dict[str, Basis]:
-    """What a prediction for a trained item rests on, in each domain."""
+    """What a prediction by the model rests on, in each domain."""
     if model.ratings is None:
         return {}
     own = set(model.items.domain_of(evidence(history.interactions).items).tolist()) - {len(model.items.domains)}

@@ -3,7 +3,14 @@ from typing import Annotated
 from fastapi import Query, Request
 
 from crossrec.fields import Id
-from crossrec.schemas import Ranking, RecommendationOptions, RecommendationRequest, RerankRequest, SimilarRequest
+from crossrec.schemas import (
+    BasketRequest,
+    Ranking,
+    RecommendationOptions,
+    RecommendationRequest,
+    RerankRequest,
+    SimilarRequest,
+)
 from crossrec_app.recommendations import rankings
 from crossrec_app.recommendations.rankings import Answer
 from crossrec_app.web.backend import backend
@@ -38,6 +45,12 @@ async def rerank(request: Request, body: RerankRequest) -> Answer:
 async def similar_items(request: Request, query: Annotated[SimilarRequest, Query()]) -> Answer:
     """Items that go with this one, in its own domain or in another."""
     return _counted(request, await backend(request).score(rankings.similar_items, query))
+
+
+@router.post("/bought-together", response_model=Ranking)
+async def bought_together(request: Request, body: BasketRequest) -> Answer:
+    """What goes into the same order as these items, and never one of them."""
+    return _counted(request, await backend(request).score_user(rankings.bought_together, body.user_id, (), body))
 
 
 def _counted(request: Request, answer: Answer) -> Answer:

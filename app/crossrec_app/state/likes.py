@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from sqlalchemy import Connection
 
+from crossrec import clock
 from crossrec.data.event_types import EventTypes
 from crossrec.data.events import EventRules, to_histories
 from crossrec.data.item_index import ItemIndex
 from crossrec.engine.engine import Engine
-from crossrec.engine.live_counts import LikeChanges
+from crossrec.engine.live_counts import TREND_HORIZON, LikeChanges
 from crossrec.storage import likes
 from crossrec.storage.changes import read_changes
 from crossrec.storage.database import is_postgres
@@ -66,7 +67,8 @@ def count_likes(connection: Connection, engine: Engine, cursor: LogCursor, types
         return CountedLikes(cursor.past(connection, seqs), index, changed, afresh=False)
     if partial := changes.last_seq > LARGE_LOG:
         untrained = rules.scales.keys() - engine.model.items.domains
-        rows = likes.read_recent(connection, LARGE_LOG, engine.recent_from(), untrained)
+        since = min(engine.recent_from(), (engine.model.latest_event or clock.now()) - TREND_HORIZON)
+        rows = likes.read_recent(connection, LARGE_LOG, since, untrained)
     else:
         rows = likes.read_all(connection, LARGE_LOG)
     index, changed, _ = _changes(rows, rules, LogCursor())

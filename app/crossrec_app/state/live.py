@@ -9,7 +9,7 @@ from crossrec.checkpoint.contents import Provenance
 from crossrec.engine.engine import Engine
 from crossrec.storage.changes import Changes
 from crossrec.storage.domains import Scales, read_domains
-from crossrec.storage.items import read_item_groups
+from crossrec.storage.items import read_item_groups, read_texts
 from crossrec_app.state.likes import CountedLikes, LogCursor
 from crossrec_app.state.titles import Titles
 
@@ -34,8 +34,10 @@ class Live:
         engine, titles, scales = self.engine, self.titles, read_domains(connection)
         for domain in scales if changes.catalog_revision > self.changes.catalog_revision else ():
             if groups := read_item_groups(connection, domain, self.changes.catalog_revision):
-                engine = engine.with_items(domain, groups)
-                titles = titles.forgetting(domain, [item_id for group in groups for item_id in group.item_ids])
+                changed = [item_id for group in groups for item_id in group.item_ids]
+                engine, titles = engine.with_items(domain, groups), titles.forgetting(domain, changed)
+                if engine.model.vocabulary and (new := engine.catalog[domain].new_positions.keys() & changed):
+                    engine = engine.with_texts(domain, read_texts(connection, domain, new))
         return replace(self, engine=engine, titles=titles, scales=scales, changes=changes)
 
     def with_likes(self, counted: CountedLikes | None) -> Self:

@@ -16,6 +16,11 @@ from crossrec_app.state.live import Live
 _INLINE_SEQ = 2**62  # after every stored event
 
 
+def moment_of(request: object) -> int | None:
+    """The request's `at`, if it has one."""
+    return clock.from_datetime(at) if (at := getattr(request, "at", None)) else None
+
+
 def check_inline(service: Service, inline: Sequence[HistoryItem]) -> None:
     for n, entry in enumerate(inline):
         scale = service.require_domain(entry.domain, f"history.{n}.domain")
@@ -24,9 +29,15 @@ def check_inline(service: Service, inline: Sequence[HistoryItem]) -> None:
 
 
 def read_history(
-    service: Service, live: Live, user_id: str | None, inline: Sequence[HistoryItem], *, may_be_long: bool
+    service: Service,
+    live: Live,
+    user_id: str | None,
+    inline: Sequence[HistoryItem],
+    at: int | None,
+    *,
+    may_be_long: bool,
 ) -> Histories | None:
-    """None for a user with a long history, unless `may_be_long`."""
+    """None for a user with a long history, unless `may_be_long`. Inline events happen at the moment `at`, or now."""
     index, rules = live.engine.model.items, EventRules(service.settings.event_types, live.scales)
     events = None
     if user_id and may_be_long:
@@ -38,7 +49,8 @@ def read_history(
     if inline or events is None:
         now = clock.now()
         latest = [
-            PastEvent(e.domain, e.item_id, e.type, e.rating, now, now, _INLINE_SEQ + n) for n, e in enumerate(inline)
+            PastEvent(e.domain, e.item_id, e.type, e.rating, at or now, max(at or now, now), _INLINE_SEQ + n)
+            for n, e in enumerate(inline)
         ]
         events = UserEvents.of(latest, index, rules, events)
     return events.history(live.engine.catalog)

@@ -14,7 +14,7 @@ from crossrec.schemas import HistoryItem
 from crossrec.storage.database import Database
 from crossrec.storage.events import has_long_history
 from crossrec_app.service import Service
-from crossrec_app.users.history import check_inline, read_history
+from crossrec_app.users.history import check_inline, moment_of, read_history
 
 Arguments = ParamSpec("Arguments")
 Given = TypeVar("Given")
@@ -49,7 +49,7 @@ class Backend:
             if domain := getattr(request, "domain", None):
                 service.require_domain(domain)
             live = service.follower.current()
-            history = read_history(service, live, user_id, inline, may_be_long=may_be_long)
+            history = read_history(service, live, user_id, inline, moment_of(request), may_be_long=may_be_long)
             return [] if history is None else [work(service, live, history, request)]
 
         return (await self.score(attempt, False) or await self._run(self._long_histories, attempt, (True,)))[0]

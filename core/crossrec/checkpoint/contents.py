@@ -10,11 +10,14 @@ import numpy as np
 
 from crossrec.data.item_index import ItemIndex
 from crossrec.data.scales import RatingScale
+from crossrec.data.words import Vocabulary, WordRows
 from crossrec.models.blend import Blend
 from crossrec.models.isgd import RatingModel
 from crossrec.models.model import Model
 from crossrec.models.ranker import Ranker
+from crossrec.models.rating_context import RatingContext
 from crossrec.models.registry import MODELS_BY_TAG
+from crossrec.models.reranker import Reranker
 from crossrec.models.scan import ScanIndex
 from crossrec.reports import Report
 
@@ -26,6 +29,10 @@ _PARTS: dict[str, Any] = {
     "blend": Blend,
     "scan_index": ScanIndex,
     "isgd": RatingModel,
+    "rating_context": RatingContext,
+    "reranker": Reranker,
+    "vocabulary": Vocabulary,
+    "word_rows": WordRows,
     **MODELS_BY_TAG,
 }
 _TAGS = {part: tag for tag, part in _PARTS.items()}

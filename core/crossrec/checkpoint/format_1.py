@@ -15,7 +15,7 @@ _TAGS = {
     "Neighbors": "neighbors",
     "Popularity": "popularity",
 }
-_GROUP_ROWS = [0, 1, 2, 0]  # it has no weights for users with a single like, who got those of the warm group
+_GROUP_ROWS = [0, 1, 2, 0, 0]  # it has no weights for a single like or for a basket, which get those of the warm group
 
 
 def convert(node: Any, arrays: dict[str, Any]) -> Any:

@@ -3,6 +3,7 @@
 import random
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any, TypedDict, TypeVar, Unpack
 
@@ -17,6 +18,7 @@ Result = TypeVar("Result")
 Answer = TypeVar("Answer", bound=BaseModel)
 Call = Generator[httpx.Request | float, Any, Result]
 History = Sequence[HistoryItem | Mapping[str, Any]]
+Moment = datetime | str | float
 
 _BATCH = 1_000
 _RETRIED = frozenset({429, 502, 503, 504})
@@ -28,6 +30,7 @@ class ListOptions(TypedDict, total=False):
     categories: Sequence[str]
     exclude_categories: Sequence[str]
     diversity: float
+    at: Moment
 
 
 class Options(ListOptions, total=False):
@@ -35,6 +38,7 @@ class Options(ListOptions, total=False):
 
     history: History
     include_seen: bool
+    only_repeats: bool
     explain: bool
     new_items: int
     popularity: schemas.Period
@@ -76,9 +80,14 @@ class Calls:
         return self._ask(Ranking, "POST", "/v1/recommendations", {"domain": domain, "user_id": user_id, **options})
 
     def rerank(
-        self, domain: str, item_ids: Sequence[str], user_id: str | None = None, history: History = ()
+        self,
+        domain: str,
+        item_ids: Sequence[str],
+        user_id: str | None = None,
+        history: History = (),
+        at: Moment | None = None,
     ) -> Call[Ranking]:
-        body = {"domain": domain, "item_ids": item_ids, "user_id": user_id, "history": history}
+        body = {"domain": domain, "item_ids": item_ids, "user_id": user_id, "history": history, "at": at}
         return self._ask(Ranking, "POST", "/v1/rerank", body)
 
     def similar_items(
@@ -87,6 +96,17 @@ class Calls:
         return self._ask(
             Ranking, "GET", "/v1/similar-items", domain=domain, item_id=item_id, target_domain=target_domain, **options
         )
+
+    def bought_together(
+        self,
+        domain: str,
+        items: Iterable[ItemKey | Mapping[str, Any]],
+        user_id: str | None = None,
+        **options: Unpack[ListOptions],
+    ) -> Call[Ranking]:
+        """What goes into the same order as a cart's items."""
+        body = {"domain": domain, "items": list(items), "user_id": user_id, **options}
+        return self._ask(Ranking, "POST", "/v1/bought-together", body)
 
     def predict(
         self, items: Iterable[ItemKey | Mapping[str, Any]], user_id: str | None = None, history: History = ()

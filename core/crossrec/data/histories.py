@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Flags, Floats, Ints, brief_kernel
+from crossrec.arrays import Flags, Floats, Ints, brief_kernel, pair_keys
 from crossrec.data.interactions import Interactions
 from crossrec.data.user_rows import UserRows
 
@@ -33,9 +33,22 @@ class Histories(UserRows):
         A like is as strong as the strongest event since the last rejection. A rejection stands until the user buys,
         likes or rates the item again. A return of fewer than they have bought is no rejection.
         """
-        keys = self.items if len(self) == 1 else self.users.astype(np.int64) << 32 | self.items
+        keys = self.items if len(self) == 1 else pair_keys(self.users, self.items)
         columns = (self.items, self.weights, self.hides, self.ratings, self.times, self.quantities)
         return Interactions(*_add_up(self.starts, keys.argsort(kind="stable"), *columns))
+
+    def still_liked(self) -> Self:
+        """Without rejections, and without the events of items that a rejection has left unliked."""
+        if self.weights.all():
+            return self
+        likes = self.interactions.likes
+        liked = np.isin(pair_keys(self.users, self.items), pair_keys(likes.users, likes.items))
+        return self.where(liked & (self.weights > 0))
+
+    def last(self, count: int) -> Self:
+        """Each user's last `count` events. Those at an unknown time are taken for the first."""
+        rows, starts = _last(self.starts, self.times, count)
+        return self._take(rows, starts)
 
     def renumbered(self, numbers: Ints) -> Self:
         """With item i as `numbers[i]`, and without the events of those that become negative."""
@@ -43,10 +56,10 @@ class Histories(UserRows):
         return replace(self, items=items).where(items >= 0)
 
     @classmethod
-    def of_likes(cls, starts: Ints, items: Ints) -> Self:
-        """Users who have liked some items, at no known time."""
+    def of_likes(cls, starts: Ints, items: Ints, time: int = NO_TIME) -> Self:
+        """Users who have liked some items, all at one time."""
         ones, gaps = np.ones(len(items), np.float32), np.full(len(items), np.nan, np.float32)
-        times, orders = np.full(len(items), NO_TIME), np.full(len(items), NO_ORDER, np.int32)
+        times, orders = np.full(len(items), time), np.full(len(items), NO_ORDER, np.int32)
         return cls(starts, items.astype(np.int32), ones, ones > 0, gaps, times, gaps, orders)
 
 
@@ -98,3 +111,21 @@ def _add_up(
         last_ratings[:end],
         last_times[:end],
     )
+
+
+@brief_kernel
+def _last(starts: Ints, times: Ints, count: int) -> tuple[Ints, Ints]:
+    kept_starts = np.zeros(len(starts), np.int64)
+    for user in range(len(starts) - 1):
+        kept_starts[user + 1] = kept_starts[user] + min(starts[user + 1] - starts[user], count)
+    rows = np.empty(kept_starts[-1], np.int64)
+    for user in range(len(starts) - 1):
+        at = kept_starts[user + 1]
+        for timed in (True, False):
+            for event in range(starts[user + 1] - 1, starts[user] - 1, -1):
+                if at == kept_starts[user]:
+                    break
+                if (times[event] != NO_TIME) == timed:
+                    at -= 1
+                    rows[at] = event
+    return rows, kept_starts

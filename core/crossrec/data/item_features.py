@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from crossrec.arrays import Flags
 from crossrec.data.item_index import ItemIndex
+from crossrec.data.words import ItemText, Vocabulary, WordRows
 
 
 class ItemGroup(NamedTuple):
@@ -20,21 +22,22 @@ class ItemGroup(NamedTuple):
 
 @dataclass(frozen=True)
 class ItemFeatures:
-    """One entry for each item of an index. An item that the catalog lacks is available, and has no categories."""
+    """One entry for each item of an index. An item that the catalog lacks is available, and has no text."""
 
-    titles: list[str | None]
-    categories: list[tuple[str, ...]]
+    texts: list[ItemText]
     available: Flags
 
     @classmethod
     def blank(cls, count: int) -> Self:
-        return cls([None] * count, [()] * count, np.ones(count, bool))
+        return cls([ItemText()] * count, np.ones(count, bool))
+
+    @cached_property
+    def words(self) -> tuple[Vocabulary, WordRows]:
+        return Vocabulary.of(self.texts)
 
     def groups(self, index: ItemIndex, domain: str) -> list[ItemGroup]:
         span, members = index.span_of(domain), defaultdict(list)
         ids = index.ids(np.arange(span.start, span.stop))
-        for item_id, categories, available in zip(
-            ids, self.categories[span], self.available[span].tolist(), strict=True
-        ):
-            members[categories, available].append(item_id)
+        for item_id, text, available in zip(ids, self.texts[span], self.available[span].tolist(), strict=True):
+            members[tuple(text.categories), available].append(item_id)
         return [ItemGroup(categories, available, ids) for (categories, available), ids in members.items()]

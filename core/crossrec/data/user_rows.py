@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from crossrec.arrays import Flags, Ints, offsets
+from crossrec.arrays import Flags, Ints, offsets, ranges
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,7 @@ class UserRows:
 
     def of_ranges(self, firsts: Ints, stops: Ints) -> Self:
         """A user for each range of rows."""
-        starts = offsets(stops - firsts)
-        return self._take(np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], stops - firsts), starts)
+        return self._take(ranges(firsts, stops)[1], offsets(stops - firsts))
 
     def within(self, span: slice) -> Flags:
         """Which rows are about an item whose number lies in `span`."""

@@ -7,7 +7,7 @@ import numpy as np
 from crossrec.arrays import Floats, Ints
 from crossrec.models.base import NOTHING
 
-Strategy = Literal["personalized", "cross_domain", "similar", "popular"]
+Strategy = Literal["personalized", "cross_domain", "similar", "bought_together", "popular"]
 
 
 class Candidates(NamedTuple):
@@ -16,6 +16,7 @@ class Candidates(NamedTuple):
     positions: Ints  # (users, n)
     scores: Floats  # (users, n)
     strategies: list[Strategy]  # what each user's scores come from
+    signals: Floats | None = None  # (users, signals, n) what a re-ranker makes its scores from
 
     def best(self, k: int) -> "Candidates":
         """Each user's best k, in the one order of every list: by score, and among equal scores by position."""

@@ -1,5 +1,6 @@
 """The items of all domains in memory, and the numbers that histories know them by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,9 @@ import numpy as np
 
 from crossrec.arrays import Ints, offsets
 from crossrec.data.item_index import UNKNOWN, ItemIndex
+from crossrec.data.words import NO_WORDS, WordRows
 from crossrec.engine.domain_catalog import DomainCatalog
+from crossrec.models.inputs import NewWords
 from crossrec.models.model import Model
 
 
@@ -31,17 +34,19 @@ class Catalog:
         return self.domains.get(domain) or DomainCatalog.of(domain, self.model)
 
     def with_domain(self, items: DomainCatalog) -> Self:
+        if self.domains.get(items.domain) is items:
+            return self  # with its caches
         return replace(self, domains=self.domains | {items.domain: items})
 
     def numbers(self, domain: str, positions: Ints) -> Ints:
         """The numbers of some positions in a domain. UNKNOWN stays so."""
         items = self[domain]
-        shifts = np.where(positions < items.trained, items.span.start, self._new_span(domain).start - items.trained)
+        shifts = np.where(positions < items.trained, items.span.start, self.new_span(domain).start - items.trained)
         return np.where(positions == UNKNOWN, UNKNOWN, positions + shifts)
 
     def positions(self, domain: str, numbers: Ints) -> Ints:
         """The positions of some numbers in a domain; UNKNOWN for those of other domains."""
-        items, new = self[domain], self._new_span(domain)
+        items, new = self[domain], self.new_span(domain)
         positions = np.where(
             (numbers >= items.span.start) & (numbers < items.span.stop), numbers, UNKNOWN + items.span.start
         )
@@ -56,7 +61,22 @@ class Catalog:
         items = self.domains.get(domain)
         if items is None or item_id not in items.new_positions:
             return UNKNOWN
-        return int(self._new_span(domain).start + items.new_positions[item_id] - items.trained)
+        return int(self.new_span(domain).start + items.new_positions[item_id] - items.trained)
+
+    def find(self, domains: Sequence[str], ids: Sequence[str]) -> Ints:
+        """The number of each item, or UNKNOWN."""
+        numbers = self.model.items.find(domains, ids)
+        untrained = (numbers == UNKNOWN).nonzero()[0]
+        numbers[untrained] = [self.new_number(domains[n], ids[n]) for n in untrained.tolist()]
+        return numbers
+
+    def key(self, number: int) -> tuple[str, str]:
+        """The domain and the id of an item."""
+        index = self.model.items
+        if number < len(index):
+            return index.domains[int(index.domain_of(np.array(number)))], index.ids(np.array([number]))[0]
+        domain, span = next(each for each in self._new_spans.items() if number < each[1].stop)
+        return domain, self.domains[domain].new_ids[number - span.start]
 
     def renumbering(self, index: ItemIndex) -> Ints:
         """The number that each item of another index has here, or UNKNOWN."""
@@ -66,8 +86,18 @@ class Catalog:
         numbers[untrained] = [self.new_number(index.domains[domain], item_id) for domain, item_id in keys]
         return numbers
 
-    def _new_span(self, domain: str) -> slice:
+    def new_span(self, domain: str) -> slice:
+        """The numbers of a domain's new items."""
         return self._new_spans.get(domain, slice(0, 0))
+
+    @cached_property
+    def new_words(self) -> NewWords:
+        if self.model.vocabulary is None:
+            return NewWords(len(self.model.items))
+        domains = self.domains.values()
+        rows = WordRows.of([each.new_words.get(item_id, NO_WORDS) for each in domains for item_id in each.new_ids])
+        spans = np.array([(each.span.start, each.span.stop) for each in domains], np.int64).reshape(-1, 2)
+        return NewWords(len(self.model.items), rows, spans.repeat([len(each.new_ids) for each in domains], axis=0))
 
     @cached_property
     def _new_spans(self) -> dict[str, slice]:

@@ -1,6 +1,6 @@
 """One domain's items in memory: those that the model was trained on, and the new ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -10,6 +10,7 @@ import numpy as np
 from crossrec.arrays import Floats, Ints
 from crossrec.data.item_features import ItemGroup
 from crossrec.data.item_index import UNKNOWN
+from crossrec.data.words import ItemText
 from crossrec.engine.categories import CategoryGroups
 from crossrec.engine.new_items import NewItems
 from crossrec.models.model import Model
@@ -27,6 +28,7 @@ class DomainCatalog:
     groups: CategoryGroups = field(default_factory=CategoryGroups)
     new_positions: dict[str, int] = field(default_factory=dict)
     new_ids: list[str] = field(default_factory=list)
+    new_words: dict[str, tuple[Ints, Floats]] = field(default_factory=dict)  # by id, of the new items that have any
     centroids: dict[str, Floats | None] = field(default_factory=dict)  # a cache for `new_items`
 
     @classmethod
@@ -95,3 +97,10 @@ class DomainCatalog:
         moves = zip(grown.group_at[trained].tolist(), group_at[trained].tolist(), strict=True)
         stale = not self.centroids or any(groups.categories[old] != groups.categories[new] for old, new in moves)
         return replace(grown, groups=groups, group_at=group_at, centroids={} if stale else self.centroids)
+
+    def with_texts(self, texts: Mapping[str, ItemText]) -> Self:
+        """Gives new items their words. Those of trained items stay as they were at training."""
+        if self.model.vocabulary is None or not texts:
+            return self
+        rows = self.model.vocabulary.encode(texts.values())
+        return replace(self, new_words=self.new_words | {item_id: rows.row(n) for n, item_id in enumerate(texts)})

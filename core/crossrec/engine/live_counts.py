@@ -2,17 +2,25 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Floats, Ints
+from crossrec.arrays import Floats, Ints, kernel
+from crossrec.data.histories import NO_TIME
 from crossrec.data.interactions import Interactions
+from crossrec.models.inputs import TREND_HALF_LIVES, Trends
 from crossrec.models.scan import Filter
 
 Period = Literal["all_time", "recent"]
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
+TREND_HORIZON = 5 * TREND_HALF_LIVES[-1]  # older likes have decayed to next to nothing
+_MOST_FOR_TRENDS = 500_000  # likes, which are all read again each minute
+_A_FEW = 20
+_LEADERS = 25  # for each half-life
 _MINUTE = 60 * clock.SECOND
 _HEAD = 2_000  # most lists come from this many bestsellers, and sorting only those is far quicker
 
@@ -74,13 +82,18 @@ class LiveCounts:
 
     totals: Floats
     recent: LikeChanges = field(default_factory=LikeChanges)
-    _rankings: dict[tuple[int, int | None], Bestsellers] = field(default_factory=dict, init=False)
+    _rankings: dict[tuple[int, tuple[int, int] | None], Bestsellers] = field(default_factory=dict, init=False)
+    _trends: dict[tuple[int, int, bool], Trends] = field(default_factory=dict, init=False)
 
     def with_changes(self, changes: LikeChanges, keep_from: int) -> Self:
-        """`changes` has positions as its items. Likes from before `keep_from` count toward the totals only."""
+        """`changes` has positions as its items. The times of likes are kept from `keep_from` on, and as trends need."""
         totals = np.bincount(changes.items, changes.weights, len(self.totals)).astype(np.float64)
         totals[: len(self.totals)] += self.totals
         recent = self.recent.joined(changes)
+        for_trends = max(_busy_until(recent), 0) - TREND_HORIZON
+        if len(recent.times) > _MOST_FOR_TRENDS:
+            for_trends = max(for_trends, np.partition(recent.times, -_MOST_FOR_TRENDS)[-_MOST_FOR_TRENDS])
+        keep_from = min(keep_from, for_trends)
         return type(self)(totals, recent.take((recent.times >= keep_from).nonzero()[0]))
 
     def at_least(self, floors: Floats) -> Self:
@@ -90,17 +103,63 @@ class LiveCounts:
             np.maximum(*(np.pad(each, (0, size - len(each))) for each in (self.totals, floors))), self.recent
         )
 
-    def bestsellers(self, size: int, since: int | None = None) -> Bestsellers:
-        """Ranks `size` items by all their likes, or by those since a time, which is taken to the minute."""
-        key = size, None if since is None else since // _MINUTE
+    @cached_property
+    def busy_until(self) -> int:
+        return _busy_until(self.recent)
+
+    def bestsellers(self, size: int, period: tuple[int, int] | None = None) -> Bestsellers:
+        """Ranks `size` items by all their likes, or by those between two times, which are taken to the minute."""
+        key = size, period and (period[0] // _MINUTE, period[1] // _MINUTE)
         if (found := self._rankings.get(key)) is None:
-            likes = np.pad(self.totals, (0, size - len(self.totals))).clip(min=0)
-            if since is not None:
-                counted = self.recent.weights * (self.recent.times >= since - since % _MINUTE)
+            likes = self._all_time(size)
+            if key[1]:
+                minutes = self.recent.times // _MINUTE
+                counted = self.recent.weights * ((minutes >= key[1][0]) & (minutes <= key[1][1]))
                 # Among items that are level on recent likes, the all-time favourites come first.
                 tie_break = 0.1 * likes / (1 + likes.max(initial=0))
                 likes = np.bincount(self.recent.items, counted, size).clip(min=0) + tie_break
-            if len(self._rankings) > 1:
-                self._rankings.clear()
-            found = self._rankings[key] = Bestsellers(likes)
+            found = _remember(self._rankings, key, Bestsellers(likes))
         return found
+
+    def trends(self, size: int, at: int, with_later: bool = False) -> Trends:
+        """The likes of `size` items at a moment, which is taken to the minute. Later ones count in full, if at all."""
+        if (found := self._trends.get(key := (size, at // _MINUTE, with_later))) is None:
+            likes = np.zeros((size, 1 + len(TREND_HALF_LIVES)), np.float32)
+            _add_decayed(likes[:, 1:], *self.recent, (at // _MINUTE + 1) * _MINUTE, with_later)
+            likes[:, 0], active = self._all_time(size), (likes[:, -1] > 1e-3).nonzero()[0]
+            np.maximum(likes, 0, out=likes)
+            top = (
+                np.argpartition(-likes[active, 1:], min(_LEADERS, len(active) - 1), axis=0)[:_LEADERS]
+                if len(active)
+                else active
+            )
+            found = Trends(np.log1p(likes), np.unique(active[top]), float(likes[active, 2].sum()))
+            _remember(self._trends, key, found)
+        return found
+
+    def _all_time(self, size: int) -> Floats:
+        likes = np.zeros(size)
+        np.maximum(self.totals, 0, out=likes[: len(self.totals)])
+        return likes
+
+
+def _busy_until(likes: LikeChanges) -> int:
+    """When likes last came in any number. A few, as from someone who tries the service out, do not count."""
+    times = likes.times[likes.weights > 0]
+    return int(np.partition(times, -_A_FEW)[-_A_FEW]) if len(times) >= _A_FEW else NO_TIME
+
+
+def _remember(cache: dict[Key, Value], key: Key, value: Value) -> Value:
+    """A cache holds little more than the current minute's values."""
+    if len(cache) > 2:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+@kernel
+def _add_decayed(likes: Floats, positions: Ints, weights: Floats, times: Ints, end: int, with_later: bool) -> None:
+    for n in range(len(positions)):
+        if with_later or times[n] < end:
+            for column, half_life in enumerate(TREND_HALF_LIVES):
+                likes[positions[n], column] += weights[n] * np.exp2(np.float32(min(times[n] - end, 0) / half_life))

@@ -40,15 +40,8 @@ class NewItems:
         self._link_rows, self._link_columns = np.array(links, np.int64).reshape(-1, 2).T
         self._link_counts = np.bincount(self._link_rows, minlength=len(distinct))
 
-    def ceilings(self, vectors: Floats) -> Floats:
-        """For each query vector, a score that no new item exceeds."""
-        if not len(self._centroids):
-            return np.full(len(vectors), UNKNOWN_SCORE)
-        ceilings: Floats = (vectors @ self._centroids.T).max(axis=1)
-        return ceilings
-
     def scores(self, vector: Floats) -> Floats:
-        """The score of each new item for one query vector."""
+        """The dense part of each new item's score for one query vector, or UNKNOWN_SCORE."""
         by_group = np.full(len(self._link_counts), UNKNOWN_SCORE, np.float32)
         if len(self._centroids):
             totals = np.bincount(self._link_rows, (self._centroids @ vector)[self._link_columns], len(by_group))

@@ -7,7 +7,7 @@ import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.data.histories import Histories
-from crossrec.data.interactions import Interactions
+from crossrec.models.blend import LONGEST_HISTORY
 
 REASONS = 3
 _TRIED = 32  # likes whose absence is scored; each costs a query
@@ -19,17 +19,19 @@ class Reason(NamedTuple):
     contribution: float  # how far the score falls when the item's events are taken out of the history
 
 
-def find_reasons(score: Callable[[Histories], Floats], history: Histories, likes: Interactions) -> list[list[Reason]]:
+def find_reasons(score: Callable[[Histories], Floats], history: Histories, at: int) -> list[list[Reason]]:
     """Up to REASONS for each listed item, largest first.
 
-    `score` gives the (users, listed items) scores for any histories. `likes` are those of the one user in `history`
-    that the models use.
+    `score` gives the (users, listed items) scores for any histories. `history` is one user's, and `at` is the
+    moment of the list.
     """
+    likes = history.interactions.likes.latest(LONGEST_HISTORY, np.zeros(1, int))
     tried, most = likes.items, int(np.clip(_EVENTS_TRIED // len(history.items), REASONS, _TRIED))
     if len(tried) > most:
         # Alone, each like is cheap to score. Those that do best for some listed item go on to the real test.
-        alone = score(Histories.of_likes(np.arange(len(tried) + 1), tried)) * likes.weights[:, None]
+        alone = score(Histories.of_likes(np.arange(len(tried) + 1), tried, at))
         best_places: Ints = (-alone).argsort(axis=0).argsort(axis=0).min(axis=1)
+        best_places[np.argsort(likes.times, kind="stable")[-most // 4 :]] = -1  # the latest likes often count most
         tried = tried[np.argsort(best_places, kind="stable")[:most]]
     copies = history.of_users(np.zeros(len(tried), int))
     contributions = score(history) - score(copies.where((history.items != tried[:, None]).ravel()))

@@ -1,17 +1,46 @@
 """Finds each user's best items without scoring them all."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
+from crossrec.arrays import Ints
 from crossrec.engine.candidates import Candidates
 from crossrec.engine.scoring import Scorer
 from crossrec.models.base import NOTHING
 from crossrec.models.scan import Filter
 
+# How many more than k a re-ranker gets from the first stage. More would cost time, and seldom change a list.
+_EXTRA_TRAINED, _EXTRA_NEW = 80, 10
+
 
 def retrieve(scorer: Scorer, allowed: Filter, k: int) -> Candidates:
     """Each user's best k among the items that the filter allows, best first."""
+    if scorer.reranker:
+        return scorer.score(pool_for_reranker(scorer, allowed, k)).best(k)
+    positions = _shortlist(scorer, allowed, k)
+    if scorer.queries and scorer.items.new_ids:
+        positions = allowed.distinct(np.hstack([positions, _shortlist_new(scorer, allowed, k)]))
+    return scorer.score(positions).best(k)
+
+
+def retrieve_new(scorer: Scorer, allowed: Filter, k: int) -> Candidates:
+    """The same among the items that the model has not seen."""
+    return scorer.score(_shortlist_new(scorer, allowed, k + _EXTRA_TRAINED if scorer.reranker else k)).best(k)
+
+
+def pool_for_reranker(scorer: Scorer, allowed: Filter, k: int) -> Ints:
+    """(users, more than k) positions: the first stage's best, and what the models propose."""
+    assert scorer.items.ranker
+    assert scorer.users
+    parts = [_shortlist(scorer, allowed, k + _EXTRA_TRAINED)]
+    if scorer.items.new_ids:
+        parts.append(_shortlist_new(scorer, allowed, k + _EXTRA_NEW))
+    proposals = (model.proposals(scorer.users) for model in scorer.items.ranker.blend.models.values())
+    pool = allowed.distinct(np.hstack([*parts, *(each for each in proposals if each is not None)]))
+    pool = np.sort(pool)[:, ::-1]
+    return np.ascontiguousarray(pool[:, : max(k, np.count_nonzero(pool.max(axis=0) != NOTHING))])
+
+
+def _shortlist(scorer: Scorer, allowed: Filter, k: int) -> Ints:
     items, queries = scorer.items, scorer.queries
     if items.ranker and queries:
         positions = items.ranker.shortlist(queries, allowed, k)
@@ -20,22 +49,18 @@ def retrieve(scorer: Scorer, allowed: Filter, k: int) -> Candidates:
     for user in scorer.popular_users:
         popular = scorer.bestsellers.first(allowed, user, k)
         positions[user, : len(popular)], positions[user, len(popular) :] = popular, NOTHING
-    found = scorer.score(positions).best(k)
-    if not queries or not items.new_ids:
-        return found
-    may_gain = items.new_items.ceilings(queries.vectors) > found.scores[:, -1]
-    may_gain[scorer.popular_users] = False  # the live counts cover new items too
-    if not may_gain.any():
-        return found
-    return found.joined(retrieve_new(scorer, allowed, k, may_gain.nonzero()[0].tolist())).best(k)
+    return positions
 
 
-def retrieve_new(scorer: Scorer, allowed: Filter, k: int, users: Iterable[int]) -> Candidates:
-    """The best k among the items that the model has not seen, for some of the users."""
-    shape, first = (len(scorer.strategies), k), scorer.items.trained
-    found = Candidates(np.full(shape, NOTHING), np.full(shape, -np.inf, np.float32), scorer.strategies)
-    for user in users:
+def _shortlist_new(scorer: Scorer, allowed: Filter, k: int) -> Ints:
+    positions = np.full((len(scorer.strategies), k), NOTHING)
+    for user in range(len(positions)):
         scores = scorer.new_item_scores(user)
-        best = allowed.first(user, first + np.argsort(-scores, kind="stable"), k)
-        found.positions[user, : len(best)], found.scores[user, : len(best)] = best, scores[best - first]
-    return found
+        # Sorting only the best is quicker, and is enough unless the filter takes many of them.
+        some = (scores >= np.partition(scores, -4 * k)[-4 * k]).nonzero()[0] if len(scores) > 8 * k else None
+        for among in ([] if some is None else [some]) + [np.arange(len(scores))]:
+            best = allowed.first(user, scorer.items.trained + among[np.argsort(-scores[among], kind="stable")], k)
+            if len(best) == k:
+                break
+        positions[user, : len(best)] = best
+    return positions

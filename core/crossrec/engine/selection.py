@@ -11,16 +11,22 @@ from crossrec.engine.scoring import Scorer
 from crossrec.models.scan import Filter
 
 
-def select(scorer: Scorer, hidden_starts: Ints, hidden: Ints, controls: Controls) -> Candidates:
-    """The finished lists. User u is not shown the positions `hidden[hidden_starts[u]:hidden_starts[u + 1]]`."""
-    items, users, k = scorer.items, len(scorer.strategies), controls.k
+def allowed_by(scorer: Scorer, hidden_starts: Ints, hidden: Ints, controls: Controls) -> Filter:
+    """User u is not shown the positions `hidden[hidden_starts[u]:hidden_starts[u + 1]]`."""
+    items = scorer.items
     admitted = items.groups.admitted(controls.categories, controls.exclude_categories)
     allowed = Filter(items.group_at, admitted, hidden_starts, hidden)
-    if controls.exclude:
-        allowed = allowed.blocking(np.tile(items.positions(controls.exclude), (users, 1)))
+    if not controls.exclude:
+        return allowed
+    return allowed.blocking(np.tile(items.positions(controls.exclude), (len(scorer.strategies), 1)))
+
+
+def select(scorer: Scorer, allowed: Filter, controls: Controls) -> Candidates:
+    """The finished lists."""
+    users, k = len(scorer.strategies), controls.k
     if not controls.new_items:
         return _best(scorer, allowed, controls)
-    new = retrieve_new(scorer, allowed, min(controls.new_items, k), range(users))
+    new = retrieve_new(scorer, allowed, min(controls.new_items, k))
     lists = _best(scorer, allowed.blocking(new.positions), controls).cut_to(k - new.lengths).joined(new)
     return lists.take(np.tile(np.arange(k), (users, 1))) if controls.diversity else lists.best(k)
 

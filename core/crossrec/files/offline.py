@@ -1,5 +1,6 @@
-"""Reads exported events as a data set, for training where there is no database."""
+"""Reads exported events and items as a data set, for training where there is no database."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,19 +11,24 @@ from crossrec.data.dataset import EVERYONE, Dataset, Shard
 from crossrec.data.event_types import EventTypes
 from crossrec.data.events import PLACEHOLDER_TIME
 from crossrec.files.reading.event_rows import settle_scales, stage_events
+from crossrec.files.reading.item_rows import stage_items
 from crossrec.files.reading.sources import ReadOptions
-from crossrec.files.snapshot import build_dataset
-from crossrec.files.workspace import open_workspace
+from crossrec.files.snapshot import ITEM_TYPES, build_dataset
+from crossrec.files.workspace import Workspace, open_workspace
 
 
-def read_dataset(paths: Sequence[Path], types: EventTypes) -> Dataset:
-    with open_events(paths, types) as build:
+def read_dataset(paths: Sequence[Path], types: EventTypes, item_paths: Sequence[Path] = ()) -> Dataset:
+    with open_events(paths, types, item_paths) as build:
         return build(EVERYONE)
 
 
 @contextmanager
-def open_events(paths: Sequence[Path], types: EventTypes) -> Iterator[Callable[[Shard], Dataset]]:
+def open_events(
+    paths: Sequence[Path], types: EventTypes, item_paths: Sequence[Path] = ()
+) -> Iterator[Callable[[Shard], Dataset]]:
     with open_workspace() as workspace:
+        if item_paths:
+            _load_catalog(workspace, item_paths)
         staging = stage_events(workspace, paths, ReadOptions())
         scales = settle_scales(staging, {}, None)
         staging.refuse_bad_rows(advice="")
@@ -34,3 +40,15 @@ def open_events(paths: Sequence[Path], types: EventTypes) -> Iterator[Callable[[
             FROM staged
         """)
         yield partial(build_dataset, workspace, scales, types)
+
+
+def _load_catalog(workspace: Workspace, paths: Sequence[Path]) -> None:
+    """As in an import, each field has the last value that a row gives it."""
+    stage_items(workspace, paths, ReadOptions()).refuse_bad_rows(advice="")
+    fields = (f"arg_max(given.{name}, (file, record)) AS {name}" for name in ITEM_TYPES)
+    workspace.rows(
+        f"CREATE TABLE catalog AS SELECT {', '.join(fields)} "
+        "FROM (SELECT *, json_transform(change, ?) AS given FROM staged) GROUP BY given.domain, given.item_id",
+        json.dumps(ITEM_TYPES),
+    )
+    workspace.duck.execute("DROP TABLE staged")

@@ -10,17 +10,19 @@ from crossrec.data.events import EventColumns, EventRules, to_histories
 from crossrec.data.histories import NO_ORDER
 from crossrec.data.item_features import ItemFeatures
 from crossrec.data.item_index import ItemIndex
+from crossrec.data.words import DESCRIPTION_READ, ItemText
 from crossrec.files.workspace import Workspace, open_workspace
 from crossrec.storage import dump
 from crossrec.storage.database import Database
 from crossrec.storage.domains import Scales, read_domains
 from crossrec.storage.items import read_items
 
-_ITEM_TYPES = dict.fromkeys(("domain", "item_id", "title"), "VARCHAR") | {
+ITEM_TYPES = dict.fromkeys(("domain", "item_id", "title"), "VARCHAR") | {
     "categories": "VARCHAR[]",
     "available": "BOOLEAN",
+    "description": "VARCHAR",
 }
-_EMPTY_CATALOG = f"CREATE TABLE IF NOT EXISTS catalog ({', '.join(map(' '.join, _ITEM_TYPES.items()))})"
+_EMPTY_CATALOG = f"CREATE TABLE IF NOT EXISTS catalog ({', '.join(map(' '.join, ITEM_TYPES.items()))})"
 
 
 def read_log(database: Database, types: EventTypes, most_events: int | None = None) -> Dataset:
@@ -57,7 +59,7 @@ def load_catalog(workspace: Workspace, database: Database, domains: list[str]) -
             while page := read_items(connection, name, after, 20_000):
                 file.writelines(json.dumps(item) + "\n" for item in page)
                 after = page[-1]["item_id"]
-    workspace.rows("CREATE OR REPLACE TABLE catalog AS FROM read_ndjson(?, columns = ?)", str(path), _ITEM_TYPES)
+    workspace.rows("CREATE OR REPLACE TABLE catalog AS FROM read_ndjson(?, columns = ?)", str(path), ITEM_TYPES)
 
 
 def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, shard: Shard = EVERYONE) -> Dataset:
@@ -101,12 +103,13 @@ def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, shard
 
 
 def _read_items(workspace: Workspace) -> tuple[ItemIndex, ItemFeatures]:
-    rows = workspace.rows("""
-        SELECT domain, item_id, title, coalesce(categories, []), coalesce(available, true)
+    rows = workspace.rows(f"""
+        SELECT domain, item_id, title, coalesce(categories, []), left(description, {DESCRIPTION_READ}),
+               coalesce(available, true)
         FROM items LEFT JOIN catalog USING (domain, item_id) ORDER BY number
     """)
     ids: dict[str, list[str]] = {}
     for domain, item_id, *_ in rows:
         ids.setdefault(domain, []).append(item_id)
-    titles, categories = [row[2] for row in rows], [tuple(row[3]) for row in rows]
-    return ItemIndex.of(ids), ItemFeatures(titles, categories, np.array([row[4] for row in rows], bool))
+    texts = [ItemText(title, tuple(categories), description) for _, _, title, categories, description, _ in rows]
+    return ItemIndex.of(ids), ItemFeatures(texts, np.array([row[-1] for row in rows], bool))

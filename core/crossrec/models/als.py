@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossrec.arrays import Floats, Ints, kernel
-from crossrec.models.base import BY_DOMAIN, DenseModel, ModelInput
+from crossrec.models.base import BY_DOMAIN, DenseModel
+from crossrec.models.inputs import ModelInput
 from crossrec.models.linear import solve_ridge
 
 

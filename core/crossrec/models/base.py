@@ -1,28 +1,23 @@
 """The interface of a ranking model.
 
-A model has named signals, each of which gives a user and an item a number. A blend asks it for a weighted sum of them.
+A model has named signals, each of which gives a user and an item a number. A blend asks dense and sparse
+models for a weighted sum of their signals. A re-ranker asks any model for each signal, on a few candidates.
 """
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from crossrec.arrays import Floats, Ints, brief_kernel
-from crossrec.data.histories import Histories
-from crossrec.data.interactions import Interactions
+from crossrec.arrays import Floats, Ints, brief_kernel, kernel
+from crossrec.models.inputs import ModelInput
+from crossrec.models.linear import dot
+from crossrec.models.lookup import enter, new_table, slot_of
 
 NOTHING = -1  # in place of a position, where a list is shorter than its array
 OTHER_DOMAINS = "other_domains"
 BY_DOMAIN = ("own_domain", OTHER_DOMAINS)  # the usual signals: from likes in the target domain, and from the rest
-
-
-class ModelInput(NamedTuple):
-    """Some users, and the domain to score for them."""
-
-    histories: Histories  # all their events; an item that is new to the model has a number past the model's own
-    likes: Interactions  # their likes of the model's items: at most the latest thousand in each domain, reweighted
-    target: slice  # the numbers of the domain's items
 
 
 class SparseScores(NamedTuple):
@@ -34,18 +29,19 @@ class SparseScores(NamedTuple):
 
     @classmethod
     def total(cls, parts: list["SparseScores"], users: int) -> "SparseScores":
+        if len(parts) == 1:
+            return parts[0]
         if not parts:
             return cls(np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
-        total = parts[0]
-        for part in parts[1:]:
-            places = total.starts[1:].repeat(np.diff(part.starts))
-            positions = np.insert(total.positions, places, part.positions)
-            total = cls(total.starts + part.starts, positions, np.insert(total.values, places, part.values))
-        return total
+        starts, positions, values = zip(*parts, strict=True)
+        if users == 1:
+            return cls(sum(starts[1:], starts[0]), np.concatenate(positions), np.concatenate(values))
+        order = np.concatenate([np.arange(users).repeat(np.diff(each)) for each in starts]).argsort(kind="stable")
+        return cls(sum(starts[1:], starts[0]), np.concatenate(positions)[order], np.concatenate(values)[order])
 
-    def at(self, positions: Ints, size: int) -> Floats:
-        """Each user's sum at their row of `positions` (users, n), in a domain of `size` items; -inf for NOTHING."""
-        return _sum_at(*self, size, positions)
+    def at(self, positions: Ints) -> Floats:
+        """Each user's sum at their row of `positions` (users, n)."""
+        return _sum_at(*self, positions)
 
 
 class RankingModel(ABC):
@@ -53,6 +49,23 @@ class RankingModel(ABC):
 
     signals: ClassVar[tuple[str, ...]]
     personal: ClassVar[bool] = True  # whether its signals depend on the user
+    informs_reranker: ClassVar[bool] = True
+
+    @abstractmethod
+    def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
+        """(users, signals, n) for each user's row of `positions` (users, n). What NOTHING gets does not matter."""
+
+    def proposals(self, users: ModelInput) -> Ints | None:
+        """(users, any) positions that a re-ranker should see whatever the blend makes of them, padded with NOTHING."""
+        return None
+
+    def stand_ins(self, users: ModelInput, item: int) -> tuple[Ints, Floats] | None:
+        """Trained items that are like a new one, with shares that add up to 1, if this model can tell."""
+        return None
+
+    def _one_at_a_time(self, users: int) -> list[Floats]:
+        """For each signal, (users, signals) weights that pick it alone."""
+        return [row[None].repeat(users, axis=0) for row in np.eye(len(self.signals), dtype=np.float32)]
 
 
 class DenseModel(RankingModel):
@@ -64,6 +77,17 @@ class DenseModel(RankingModel):
     @abstractmethod
     def queries(self, users: ModelInput, weights: Floats) -> Floats:
         """(users, width) vectors for the sum of its signals, each times its column of `weights` (users, signals)."""
+
+    def new_rows(self, users: ModelInput) -> Floats:
+        """The table's rows for the domain's new items. A model that cannot make any has none."""
+        return self.table[:0]
+
+    def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
+        found = np.zeros((len(positions), len(self.signals), positions.shape[1]), np.float32)
+        table, new_rows = self.rows_of(users.target), self.new_rows(users)
+        for signal, weights in enumerate(self._one_at_a_time(len(positions))):
+            add_dots(found[:, signal], self.queries(users, weights), 0, table, new_rows, positions)
+        return found
 
     def rows_of(self, target: slice) -> Floats:
         """A view of one domain's part of the table."""
@@ -78,16 +102,40 @@ class SparseModel(RankingModel):
     def scores(self, users: ModelInput, weights: Floats) -> SparseScores:
         """The sum of its signals, each times its column of `weights` (users, signals)."""
 
+    def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
+        each = [self.scores(users, weights).at(positions) for weights in self._one_at_a_time(len(positions))]
+        return np.stack(each, axis=1)
+
+
+@partial(kernel, inline=True)
+def position_of(item: int, bounds: tuple[int, int, int, int]) -> int:
+    """An item's position in the domain with these `ModelInput.bounds`, or NOTHING."""
+    if bounds[0] <= item < bounds[1]:
+        return item - bounds[0]
+    return item - bounds[2] + bounds[1] - bounds[0] if bounds[2] <= item < bounds[3] else NOTHING
+
 
 @brief_kernel
-def _sum_at(starts: Ints, touched: Ints, values: Floats, size: int, positions: Ints) -> Floats:
-    scores = np.empty(positions.shape, np.float32)
-    totals = np.zeros(size, np.float32)
+def add_dots(scores: Floats, vectors: Floats, column: int, table: Floats, new_rows: Floats, positions: Ints) -> None:
+    """Adds the products of `vectors`, from a column on, with the rows at `positions`. `new_rows` follow the table's."""
     for user in range(len(positions)):
-        for n in range(starts[user], starts[user + 1]):
-            totals[touched[n]] += values[n]
+        query = vectors[user, column : column + table.shape[1]]
         for n in range(positions.shape[1]):
-            scores[user, n] = -np.inf if positions[user, n] == NOTHING else totals[positions[user, n]]
-        for n in range(starts[user], starts[user + 1]):
-            totals[touched[n]] = 0
+            position = positions[user, n]
+            if 0 <= position < len(table):
+                scores[user, n] += dot(query, table[position])
+            elif 0 <= position - len(table) < len(new_rows):
+                scores[user, n] += dot(query, new_rows[position - len(table)])
+
+
+@brief_kernel
+def _sum_at(starts: Ints, touched: Ints, values: Floats, positions: Ints) -> Floats:
+    scores, table = np.zeros(positions.shape, np.float32), new_table(positions.shape[1])
+    for user in range(len(positions)):
+        if starts[user] < starts[user + 1]:
+            slots, totals = enter(table, positions[user]), np.zeros(len(table), np.float32)
+            for n in range(starts[user], starts[user + 1]):
+                totals[slot_of(table, touched[n])] += values[n]
+            for n in range(len(slots)):
+                scores[user, n] = totals[slots[n]]
     return scores

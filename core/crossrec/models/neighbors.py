@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossrec.arrays import Floats, Ints, brief_kernel
-from crossrec.models.base import BY_DOMAIN, ModelInput, SparseModel, SparseScores
+from crossrec.models.base import BY_DOMAIN, SparseModel, SparseScores
+from crossrec.models.inputs import ModelInput
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,13 @@ class Neighbors(SparseModel):
     similarities: Floats
 
     def scores(self, users: ModelInput, weights: Floats) -> SparseScores:
-        likes, target = users.likes, users.target
-        return SparseScores(
-            *_spread(
-                *(self.starts, self.items, self.similarities),
-                *(likes.starts, likes.items, likes.weights),
-                *(target.start, target.stop, weights),
-            )
-        )
+        likes = users.likes
+        return self.spread(likes.starts, likes.items, likes.weights, users.target, weights)
+
+    def spread(self, starts: Ints, items: Ints, strengths: Floats, target: slice, weights: Floats) -> SparseScores:
+        """Sums the neighbours of each user's `items`, each times its strength."""
+        lists = (self.starts, self.items, self.similarities)
+        return SparseScores(*_spread(*lists, starts, items, strengths, target.start, target.stop, weights))
 
 
 @brief_kernel

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from crossrec.arrays import Floats, Ints
-from crossrec.models.base import DenseModel, ModelInput
+from crossrec.models.base import DenseModel
+from crossrec.models.inputs import ModelInput
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,8 @@ class Popularity(DenseModel):
 
     signals = ("likes", "trend")
     personal = False
+    # Beside the live counts, it would reveal the model's age, which is far less in serving than in tuning.
+    informs_reranker = False
 
     starts: Ints
     table: Floats  # (items, signals)

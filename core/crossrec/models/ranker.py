@@ -1,11 +1,12 @@
-"""A domain's blend, with the index that finds its best items quickly."""
+"""A domain's blend, with the index that finds its best items quickly and the re-rankers that order them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.models.blend import Blend, Queries
+from crossrec.models.reranker import Reranker
 from crossrec.models.scan import Filter, ScanIndex
 
 
@@ -13,6 +14,8 @@ from crossrec.models.scan import Filter, ScanIndex
 class Ranker:
     blend: Blend
     index: ScanIndex
+    reranker: Reranker | None = None  # without one, the blend has the last word
+    basket_reranker: Reranker | None = None  # for what goes into the same order
 
     def shortlist(self, queries: Queries, allowed: Filter, k: int) -> Ints:
         """(users, more than k) positions in no order, padded with NOTHING, that hold each user's best k."""
@@ -24,3 +27,9 @@ class Ranker:
         vectors -= vectors.mean(axis=0)
         directions: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return directions
+
+    def without(self, name: str) -> "Ranker":
+        """With one model silenced: it has no weight in the blend, and the re-ranker takes its signals for average."""
+        blend = replace(self.blend, weights=self.blend.weights | {name: 0 * self.blend.weights[name]})
+        silent = np.array([each == name for each, model in blend.informants.items() for _ in model.signals])
+        return Ranker(blend, self.index, self.reranker and self.reranker.ignoring(silent))

@@ -18,6 +18,7 @@ import numpy as np
 from crossrec.arrays import Flags, Floats, Ints, brief_kernel, kernel
 from crossrec.models.base import NOTHING, SparseScores
 from crossrec.models.linear import add_product, dot
+from crossrec.models.lookup import EMPTY, new_table, slot_of
 
 HEAD = 32
 _CHUNK = 16_384
@@ -38,6 +39,10 @@ class Filter(NamedTuple):
         return self._replace(
             blocked_starts=self.blocked_starts + count * np.arange(len(positions) + 1), blocked=blocked
         )
+
+    def distinct(self, positions: Ints) -> Ints:
+        """Each user's row of `positions` (users, n), with NOTHING for those that are not allowed or came before."""
+        return _distinct(*self, positions)
 
     def first(self, user: int, order: Ints, k: int) -> Ints:
         """The first k positions in `order` that a user may be shown."""
@@ -130,9 +135,13 @@ def _scan(
     found = np.full((len(vectors), count), NOTHING, np.int64)
     extra, codes = np.zeros(len(order), np.float32), np.empty(len(units), np.int16)
     for user in range(len(vectors)):
-        touched = sparse_positions[sparse_starts[user] : sparse_starts[user + 1]]
-        for n in range(len(touched)):
-            extra[rows[touched[n]]] += sparse_values[sparse_starts[user] + n]
+        touched, reached = np.empty(sparse_starts[user + 1] - sparse_starts[user], np.int32), 0
+        for n in range(sparse_starts[user], sparse_starts[user + 1]):
+            if sparse_positions[n] < len(rows):  # a new item is not in the index
+                touched[reached] = sparse_positions[n]
+                reached += extra[rows[sparse_positions[n]]] == 0
+                extra[rows[sparse_positions[n]]] += sparse_values[n]
+        touched = touched[:reached]
         for n in range(blocked_starts[user], blocked_starts[user + 1]):
             if 0 <= blocked[n] < len(rows):
                 extra[rows[blocked[n]]] = -np.inf
@@ -216,3 +225,17 @@ def _first(group_at: Ints, admitted: Flags, blocked: Ints, order: Ints, k: int) 
             found[count] = position
             count += 1
     return found[:count]
+
+
+@brief_kernel
+def _distinct(group_at: Ints, admitted: Flags, blocked_starts: Ints, blocked: Ints, positions: Ints) -> Ints:
+    kept = np.full(positions.shape, NOTHING, np.int64)
+    for user in range(len(positions)):
+        table = new_table(positions.shape[1] + blocked_starts[user + 1] - blocked_starts[user])
+        for position in blocked[blocked_starts[user] : blocked_starts[user + 1]]:
+            table[slot_of(table, position)] = max(position, EMPTY)
+        for n, position in enumerate(positions[user]):
+            slot = slot_of(table, position)
+            if position != NOTHING and table[slot] == EMPTY and admitted[group_at[position]]:
+                table[slot] = kept[user, n] = position
+    return kept

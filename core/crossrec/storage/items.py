@@ -1,4 +1,4 @@
-"""The catalog: titles, categories and availability."""
+"""The catalog: titles, categories, descriptions and availability."""
 
 import json
 from collections import defaultdict
@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, case, func, literal, select
 
 from crossrec.data.item_features import ItemGroup
+from crossrec.data.words import ItemText
 from crossrec.storage.bulk import among, as_json, as_json_array, in_json, insert_rows
 from crossrec.storage.changes import next_catalog_revision
 from crossrec.storage.database import Database, Lock, lock, upsert
@@ -15,7 +16,7 @@ from crossrec.storage.domains import ensure_domains
 from crossrec.storage.tables import items, replaced_items
 from crossrec.text import fold
 
-FIELDS = ("title", "categories", "available")
+FIELDS = ("title", "categories", "available", "description")
 STORED_FIELDS = (*FIELDS, "folded_title")
 
 
@@ -84,6 +85,15 @@ _TITLES = {
 def read_titles(database: Database, domain: str, item_ids: Sequence[str]) -> dict[str, str | None]:
     found = database.fetch(_TITLES[database.is_postgres], domain=domain, ids=as_json(item_ids))
     return dict.fromkeys(item_ids) | dict(found)
+
+
+def read_texts(connection: Connection, domain: str, item_ids: Collection[str]) -> dict[str, ItemText]:
+    texts = select(*items.c["item_id", "title", "categories", "description"]).where(items.c.domain == domain)
+    rows = connection.execute(texts.where(among(connection, items.c.item_id, item_ids)))
+    return {
+        item_id: ItemText(title, json.loads(categories), description)
+        for item_id, title, categories, description in rows
+    }
 
 
 def read_item_groups(connection: Connection, domain: str, after_revision: int = 0) -> list[ItemGroup]:

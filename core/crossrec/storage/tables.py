@@ -116,6 +116,7 @@ items = Table(
     Column("available", Boolean, nullable=False, server_default=text("true")),
     Column("revision", BigInteger, nullable=False, index=True),
     Column("folded_title", Text),  # for searches
+    Column("description", Text),
 )
 
 aliases = Table(
@@ -157,6 +158,7 @@ replaced_items = Table(
     Column("revision", BigInteger),
     Column("import_revision", BigInteger, nullable=False),
     Column("folded_title", Text),
+    Column("description", Text),
 )
 
 jobs = Table(

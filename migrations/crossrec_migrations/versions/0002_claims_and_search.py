@@ -1,4 +1,4 @@
-"""Order details, claims on imported events, thumbs, folded titles, and numbers for jobs and versions."""
+"""Order details, descriptions, claims, thumbs, folded titles, and numbers for jobs and versions."""
 
 from collections.abc import Callable
 
@@ -29,6 +29,7 @@ def upgrade() -> None:
         _number_by_age(table, key)
     for table in ("items", "replaced_items"):
         _fold_titles(table, context.config.attributes["fold"])
+        op.add_column(table, sa.Column("description", sa.Text))
     _add_order_details()
     _recognize_thumbs()
     op.execute("DELETE FROM statistics")

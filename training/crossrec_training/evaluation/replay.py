@@ -1,28 +1,31 @@
 """Puts held-out cases to the engine as requests, against the whole catalog, with the live counts of their time."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.data.dataset import Dataset
 from crossrec.data.histories import NO_TIME, Histories
-from crossrec.data.item_index import UNKNOWN, ItemIndex
+from crossrec.data.item_index import UNKNOWN
 from crossrec.engine.candidates import Candidates
+from crossrec.engine.catalog import Catalog
 from crossrec.engine.controls import Controls
 from crossrec.engine.engine import Engine
-from crossrec.engine.live_counts import LikeChanges, Period
+from crossrec.engine.live_counts import LikeChanges
 from crossrec.models.base import NOTHING
 from crossrec.models.model import Model
 from crossrec.threads import in_parallel
 from crossrec_training.evaluation.cases import Cases
 
 K = 10
-_STEPS = 24  # moments at which the live counts are brought up to date
+_TOP_K = Controls(K)
+_STEPS, _FEWEST_STEPS, _WORK = 60, 12, 200_000_000  # moments at which the live counts are brought up to date
+Result = TypeVar("Result")
 _REQUESTS_PER_TASK = 256
 
 
@@ -42,23 +45,24 @@ class Ranked(NamedTuple):
 class Timeline:
     """The log in steps: at each of `moments`, what has changed in the likes since the one before."""
 
-    def __init__(self, dataset: Dataset, visible: Histories, cases: Iterable[Cases]) -> None:
+    def __init__(self, dataset: Dataset, visible: Histories, cases: Iterable[Cases], steps: int = _STEPS) -> None:
         times = np.concatenate([np.empty(0, np.int64), *(each.request_times for each in cases)])
         self.dataset, self._visible = dataset, visible
-        shares = np.arange(_STEPS) / _STEPS
-        self.moments = (
-            np.unique(np.append(np.quantile(times, shares, method="lower"), times.max())) if len(times) else times
-        )
+        # Each step costs about as much as going over the catalog and the likes of some weeks.
+        steps = int(np.clip(_WORK // (10 * len(dataset.items) + len(visible.items) // 5), _FEWEST_STEPS, steps))
+        shares = np.append(np.arange(steps) / steps, 1)
+        self.moments = np.unique(np.quantile(times, shares, method="lower")) if len(times) else times
 
     @cached_property
-    def changes(self) -> list[tuple[ItemIndex, LikeChanges]]:
-        found, visible, users = [], self._visible, self._visible.users
-        for start, end in pairwise([NO_TIME, *self.moments.tolist()]):
-            active = visible.of_users(np.unique(users[(visible.times >= start) & (visible.times < end)]))
-            changes = LikeChanges.between(*(active.where(active.times < time).interactions for time in (start, end)))
-            changed = np.bincount(changes.items, minlength=len(self.dataset.items)) > 0
+    def changes(self) -> list[LikeChanges]:
+        visible, found = self._visible, []
+        steps = self.moments.searchsorted(visible.times, "right")
+        order = steps.argsort(kind="stable")
+        users_by_step = np.split(visible.users[order], steps[order].searchsorted(np.arange(1, len(self.moments) + 1)))
+        for users, (start, end) in zip(users_by_step, pairwise([NO_TIME, *self.moments.tolist()]), strict=False):
+            active = visible.of_users(np.unique(users))
             found.append(
-                (self.dataset.items.subset(changed), changes._replace(items=(changed.cumsum() - 1)[changes.items]))
+                LikeChanges.between(*(active.where(active.times < time).interactions for time in (start, end)))
             )
         return found
 
@@ -70,55 +74,99 @@ class Replay:
     timeline: Timeline
     model: Model
 
-    def recommend(self, domain: str, cases: Cases, popularity: Period = "all_time") -> Ranked:
-        def ask(engine: Engine, histories: Histories, at: int) -> Candidates:
-            return engine.recommend(domain, histories, Controls(K, popularity=popularity, at=at))
+    def recommend(self, domain: str, cases: Cases, controls: Controls = _TOP_K) -> Ranked:
+        return self._rank(
+            domain, cases, lambda engine, histories, at: engine.recommend(domain, histories, controls._replace(at=at))
+        )
 
-        return self._rank(domain, cases, ask)
+    def bought_together(self, domain: str, cases: Cases) -> Ranked:
+        return self._rank(
+            domain, cases, lambda engine, carts, at: engine.bought_together(domain, carts, Controls(K, at=at))
+        )
 
     def similar_items(self, domain: str, cases: Cases) -> Ranked:
         """For cases whose histories have one like each: the lists of the items that are similar to it."""
 
-        def ask(engine: Engine, histories: Histories, at: int) -> Candidates:
+        def ask(engine: Engine, histories: Histories, at: Ints) -> Candidates:
             return engine.similar(domain, engine.catalog.positions(domain, histories.items), domain, Controls(K, at=at))
 
         return self._rank(domain, cases, ask)
 
+    def serve(self, cases: Cases, answer: Callable[[Engine, Histories, Ints], Result]) -> Iterator[tuple[Ints, Result]]:
+        """Calls `answer` on batches of requests, with the engine of their time, their histories and their numbers."""
+        timeline, histories = self.timeline, cases.histories.renumbered(self._numbers)
+        steps = timeline.moments.searchsorted(cases.request_times, "right") - 1
+
+        def batches() -> Iterator[tuple[Engine, Ints]]:
+            engine = self._first_engine
+            for step in range(steps.max() + 1):
+                engine = self._after(engine, step) if step else engine
+                yield from ((engine, part) for part in _in_parts((steps == step).nonzero()[0]))
+
+        return in_parallel(lambda task: (task[1], answer(task[0], histories.of_users(task[1]), task[1])), batches())
+
+    def with_variant(self, domain: str, model: Model) -> "Replay":
+        """For a model that differs only in one domain's ranker, which has the same item vectors."""
+        other = Replay(self.timeline, model)
+        engine = self._first_engine
+        items = replace(engine.catalog[domain], model=other.model)
+        engine = replace(engine, catalog=engine.catalog.with_domain(items))
+        # What is cached is costly to make, and differs only in that ranker.
+        vars(other).update(_catalogued=engine, _first_engine=engine, _numbers=self._numbers)
+        return other
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._catalogued.catalog
+
+    def target_positions(self, domain: str, cases: Cases) -> Ints:
+        return self._first_engine.catalog.positions(domain, self._numbers[cases.targets.items])
+
     @cached_property
-    def _engines(self) -> list[Engine]:
-        """One for each moment. All have the whole catalog, and so the same item numbers."""
-        dataset, engine, engines = self.timeline.dataset, Engine.of(self.model), []
-        for domain in dataset.items.domains:
-            engine = engine.with_items(domain, dataset.features.groups(dataset.items, domain))
-        for moment, (index, changes) in zip(self.timeline.moments.tolist(), self.timeline.changes, strict=True):
-            engines.append(engine := engine.with_likes(index, changes, moment))
-        return engines
+    def _catalogued(self) -> Engine:
+        return with_catalog(self.model, self.timeline.dataset)
 
     @cached_property
     def _numbers(self) -> Ints:
-        return self._engines[0].catalog.renumbering(self.timeline.dataset.items)
+        return self._catalogued.catalog.renumbering(self.timeline.dataset.items)
 
-    def _rank(self, domain: str, cases: Cases, ask: Callable[[Engine, Histories, int], Candidates]) -> Ranked:
-        moments, engines, histories = self.timeline.moments, self._engines, cases.histories.renumbered(self._numbers)
-        steps = moments.searchsorted(cases.request_times, "right") - 1
-        lists = np.empty((len(histories), K), np.int64)
+    @cached_property
+    def _first_engine(self) -> Engine:
+        return self._after(self._catalogued, 0)
 
-        def serve(requests: Ints) -> None:
-            step = steps[requests[0]]
-            lists[requests] = ask(engines[step], histories.of_users(requests), int(moments[step])).positions
+    def _after(self, engine: Engine, step: int) -> Engine:
+        changes = self.timeline.changes[step]
+        return engine.counting(changes._replace(items=self._numbers[changes.items]), int(self.timeline.moments[step]))
 
-        by_step = ((steps == step).nonzero()[0] for step in np.unique(steps))
-        list(in_parallel(serve, (part for each in by_step for part in _in_parts(each))))
-        catalog = engines[0].catalog
-        hits = lists[cases.targets.requests] == catalog.positions(domain, self._numbers[cases.targets.items])[:, None]
-        shown = np.bincount(lists[lists != NOTHING], minlength=1)
+    def _rank(self, domain: str, cases: Cases, ask: Callable[[Engine, Histories, Ints], Candidates]) -> Ranked:
+        lists, times = np.empty((len(cases.histories), K), np.int64), cases.request_times
+        for requests, listed in self.serve(cases, lambda engine, histories, own: ask(engine, histories, times[own])):
+            lists[requests] = listed.positions
+        hits = lists[cases.targets.requests] == self.target_positions(domain, cases)[:, None]
+        shown, size = np.bincount(lists[lists != NOTHING], minlength=1), self._catalogued.catalog[domain].size
         places = np.where(hits.any(axis=1), hits.argmax(axis=1), np.inf)
-        return Ranked(places, np.count_nonzero(shown) / catalog[domain].size, float(shown.max() / len(lists)))
+        return Ranked(places, np.count_nonzero(shown) / size, float(shown.max() / len(lists)))
+
+
+def with_catalog(model: Model, dataset: Dataset) -> Engine:
+    """An engine that has all the data set's items from the start, so that their numbers never change."""
+    engine = Engine.of(model)
+    for domain in dataset.items.domains:
+        engine = engine.with_items(domain, dataset.features.groups(dataset.items, domain))
+        if model.vocabulary:
+            new = engine.catalog[domain].new_ids
+            texts = (dataset.features.texts[number] for number in dataset.items.find(domain, new).tolist())
+            engine = engine.with_texts(domain, dict(zip(new, texts, strict=True)))
+    return engine
 
 
 def predict_ratings(model: Model, dataset: Dataset, cases: Cases) -> Floats:
     """Unclipped, and NaN where the model has no prediction."""
-    engine, numbers = Engine.of(model), dataset.items.numbers_in(model.items)
+    return predict_with(with_catalog(model, dataset) if model.rating_context else Engine.of(model), dataset, cases)
+
+
+def predict_with(engine: Engine, dataset: Dataset, cases: Cases) -> Floats:
+    numbers = engine.catalog.renumbering(dataset.items)
     histories, items = cases.histories.renumbered(numbers), numbers[cases.targets.items]
 
     def predict(requests: Ints) -> Floats:
@@ -138,4 +186,4 @@ def rating_errors(model: Model, dataset: Dataset, domain: str, cases: Cases) -> 
 
 
 def _in_parts(requests: Ints) -> list[Ints]:
-    return np.array_split(requests, -(-len(requests) // _REQUESTS_PER_TASK))
+    return np.array_split(requests, -(-len(requests) // _REQUESTS_PER_TASK)) if len(requests) else []

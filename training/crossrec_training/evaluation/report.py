@@ -1,14 +1,19 @@
 """Scores a model on some cases, beside simple baselines and beside models that had only one domain to learn from."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from crossrec.data.dataset import Dataset
+from crossrec.engine.controls import Controls
 from crossrec.models.blend import UserGroup
 from crossrec.models.model import Model, empty_model
 from crossrec.reports import RankingEntry, RatingEntry
-from crossrec_training.evaluation.cases import END_OF_TIME, Cases, Segment
+from crossrec_training.evaluation.cases import END_OF_TIME, MANY_REPEATS, Cases, Segment
 from crossrec_training.evaluation.metrics import ranking_entry, rating_entry
 from crossrec_training.evaluation.replay import Replay, rating_errors
+from crossrec_training.evaluation.splits import Timed
+
+_REQUESTS_FOR_GAINS = 1_000
 
 
 def report_ranking(
@@ -19,12 +24,13 @@ def report_ranking(
     for (domain, group), each in cases.items():
         ranked = {"model": replay.recommend(domain, each), "popularity": bestsellers.recommend(domain, each)}
         if each.targets.times[0] != END_OF_TIME:
-            ranked["live_bestsellers"] = bestsellers.recommend(domain, each, "recent")
+            ranked["live_bestsellers"] = bestsellers.recommend(domain, each, Controls(popularity="recent"))
         if single_domain and group == UserGroup.COLD:
             ranked["single_domain"] = ranked["popularity"]
         elif group == UserGroup.WARM and domain in alone.model.rankers:
             ranked["single_domain"] = alone.recommend(domain, each)
-        entries.append(ranking_entry(Segment(domain, group), each, ranked, blend=_weights(replay.model, domain, group)))
+        more = {"blend": _weights(replay.model, domain, group), "reranked": _is_reranked(replay.model, domain, group)}
+        entries.append(ranking_entry(Segment(domain, group), each, ranked, **more))
     return entries
 
 
@@ -40,6 +46,47 @@ def report_similar_items(replay: Replay, cases: Mapping[Segment, Cases]) -> list
             weights = _weights(replay.model, domain, UserGroup.SINGLE)
             entries.append(ranking_entry(Segment(domain, UserGroup.SINGLE), each, ranked, blend=weights))
     return entries
+
+
+def report_carts(replay: Replay, timed: Mapping[str, Timed]) -> list[RankingEntry]:
+    """Whether a line of an order is among the items that are bought together with a few of its others."""
+    bestsellers, entries = Replay(replay.timeline, empty_model()), []
+    for domain, each in ((domain, own.carts[1]) for domain, own in timed.items() if len(own.carts[1])):
+        ranked = {
+            "model": replay.bought_together(domain, each),
+            "popularity": bestsellers.bought_together(domain, each),
+        }
+        more = {
+            "blend": _weights(replay.model, domain, UserGroup.BASKET),
+            "reranked": _is_reranked(replay.model, domain, UserGroup.BASKET),
+        }
+        entries.append(ranking_entry(Segment(domain, UserGroup.BASKET), each, ranked, **more))
+    return entries
+
+
+def note_repeats(timed: Mapping[str, Timed]) -> list[str]:
+    return [
+        f"In {domain}, {own.repeat_share:.0%} of what users choose is something that they have had before. Lists "
+        "leave that out by default: ask with include_seen to mix it in, or with only_repeats for a buy-again row."
+        for domain, own in timed.items()
+        if own.repeat_share >= MANY_REPEATS
+    ]
+
+
+def report_model_gains(replay: Replay, cases: Mapping[Segment, Cases]) -> dict[str, dict[str, float]]:
+    """For each domain and model, how far warm users' NDCG falls when that model is silenced, with no new tuning."""
+    found = {}
+    for (domain, group), warm in cases.items():
+        if group == UserGroup.WARM and (ranker := replay.model.rankers.get(domain)) and len(ranker.blend.models) > 1:
+            each = warm.some(_REQUESTS_FOR_GAINS)
+            variants = {name: ranker.without(name) for name in ranker.blend.models} | {"": ranker}
+            variants |= {"reranker": replace(ranker, reranker=None)} if ranker.reranker else {}
+            figures = {}
+            for name, variant in variants.items():
+                model = replace(replay.model, rankers=replay.model.rankers | {domain: variant})
+                figures[name] = each.mean(replay.with_variant(domain, model).recommend(domain, each).ndcg).mean
+            found[domain] = {name: figures[""] - figure for name, figure in figures.items() if name}
+    return found
 
 
 def report_ratings(
@@ -63,3 +110,9 @@ def report_ratings(
 def _weights(model: Model, domain: str, group: UserGroup) -> dict[str, list[float]]:
     weights = ranker.blend.weights if (ranker := model.rankers.get(domain)) else {}
     return {name: rows[group].tolist() for name, rows in weights.items() if rows[group].any()}
+
+
+def _is_reranked(model: Model, domain: str, group: UserGroup) -> bool:
+    ranker = model.rankers.get(domain)
+    reranker = ranker and (ranker.basket_reranker if group == UserGroup.BASKET else ranker.reranker)
+    return bool(reranker and reranker.groups[group])

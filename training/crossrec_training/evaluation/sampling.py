@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crossrec.arrays import Ints, offsets
+from crossrec.arrays import Ints
 
 
 def shuffled_places(keys: Ints, rng: np.random.Generator) -> Ints:
@@ -16,9 +16,3 @@ def shuffled_places(keys: Ints, rng: np.random.Generator) -> Ints:
 def at_most(count: int, keys: Ints, rng: np.random.Generator) -> Ints:
     """A random `count` of the rows with each key, in their order."""
     return (shuffled_places(keys, rng) < count).nonzero()[0]
-
-
-def ranges(firsts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """Lists every number in some ranges. Returns which range each is from, and the numbers."""
-    owners = np.arange(len(firsts)).repeat(stops - firsts)
-    return owners, np.arange(len(owners)) + (firsts - offsets(stops - firsts)[:-1])[owners]

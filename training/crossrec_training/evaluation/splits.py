@@ -7,17 +7,19 @@ In both, some users give up the whole domain, which shows what their other domai
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Flags, Ints
+from crossrec.arrays import Flags, Ints, pair_keys
 from crossrec.data.dataset import Dataset
 from crossrec.data.histories import Histories
 from crossrec.reports import HeldOut
-from crossrec_training.evaluation.cases import END_OF_TIME, Cases, Segment, Targets, make_cases
+from crossrec_training.evaluation.carts import Carts
+from crossrec_training.evaluation.cases import END_OF_TIME, Cases, Segment, Targets, make_cases, make_visits
 from crossrec_training.evaluation.sampling import at_most, shuffled_places
-from crossrec_training.evaluation.time_split import Cuts, find_cuts, pick_visits
+from crossrec_training.evaluation.time_split import Cuts, find_cuts, pick_visits, with_times_of_day
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.runtime.processes import Processes
 
@@ -29,16 +31,23 @@ _RATINGS, _RATINGS_SHARE = 200_000, 0.1  # to tune on, where they are drawn at r
 _NEGLIGIBLE = 0.03  # the share of all pairs that tuning can do without, which saves fitting again for the report
 
 
+class Timed(NamedTuple):
+    """A timed domain's further cases. Each pair has those for tuning, and those for the report."""
+
+    visits: list[Cases]  # of all groups, with repeat purchases if there are many
+    repeat_share: float
+    carts: list[Cases]
+
+
 @dataclass(frozen=True)
 class Split:
     training: TrainingSet  # to fit on while tuning
     tuning: dict[Segment, Cases]
-    report_training: (
-        TrainingSet  # to fit on for the report; the same object unless the log is small and drawn at random
-    )
+    report_training: TrainingSet  # to fit on for the report; the same object if the two would hardly differ
     report: dict[Segment, Cases]
     visible: Histories  # the events that the report's requests can know of, once their time has come
     cuts: dict[str, Cuts | None]
+    timed: dict[str, Timed]  # none for ratings
 
     @property
     def held_out(self) -> dict[str, HeldOut]:
@@ -66,14 +75,23 @@ class _Splitter:
 
     @cached_property
     def pair_of_event(self) -> Ints:
-        keys = self.pair_users.astype(np.int64) << 32 | self.pairs.items
-        return keys.searchsorted(self.event_users.astype(np.int64) << 32 | self.histories.items)
+        keys = pair_keys(self.pair_users, self.pairs.items)
+        return keys.searchsorted(pair_keys(self.event_users, self.histories.items))
 
     @cached_property
     def pair_arrivals(self) -> Ints:
         arrivals = np.full(len(self.pairs.items), clock.LATEST)
         np.minimum.at(arrivals, self.pair_of_event, self.dataset.arrivals)
         return arrivals
+
+    @cached_property
+    def replayed(self) -> Dataset:
+        """The log as the requests see it."""
+        return self.dataset if self.rated else with_times_of_day(self.dataset, self.rng)
+
+    @cached_property
+    def carts(self) -> Carts:
+        return Carts(self.dataset, self.rng)
 
     def split(self, processes: Processes) -> Split:
         index, histories = self.dataset.items, self.histories
@@ -100,21 +118,35 @@ class _Splitter:
                 withheld[0, drawn[0]] = withheld[1, drawn[1]] = True
                 targets[name] = [Targets.of_pairs(self.pairs, each, self.pair_arrivals[each]) for each in drawn]
 
-        shares_training_set = (withheld[1] & ~withheld[0]).mean() <= _NEGLIGIBLE
+        ends = [cuts.get(name) or (END_OF_TIME, END_OF_TIME) for name in index.domains]
+        before = np.repeat(ends, np.diff(index.starts), axis=0).T.copy()  # (tuning and report, items)
+        is_tuned_on = (histories.times >= before[0, histories.items]) & (histories.times < before[1, histories.items])
+        shares_training_set = (withheld[1] & ~withheld[0]).mean() + is_tuned_on.mean() <= _NEGLIGIBLE
         withheld[0] |= withheld[1] & shares_training_set
-        for_tuning, for_report = (histories.where(~each[self.pair_of_event]) for each in withheld)
+        kept = ~withheld[:, self.pair_of_event]
+        replayed = self.replayed.histories if any(cuts.values()) else histories
+        for_tuning, for_report = map(replayed.where, kept)
         tuning: dict[Segment, Cases] = {}
         report: dict[Segment, Cases] = {}
         for name, (to_tune_on, to_report_on) in targets.items():
             tuning |= make_cases(self.dataset, for_tuning, name, to_tune_on, rated=self.rated)
             report |= make_cases(self.dataset, for_report, name, to_report_on, rated=self.rated)
-        ends = [cut.tuned_from if (cut := cuts.get(name)) else END_OF_TIME for name in index.domains]
-        before = np.repeat(ends, np.diff(index.starts))
-        training = TrainingSet.of(self.dataset, processes, for_tuning, before)
-        report_training = (
-            training if shares_training_set else TrainingSet.of(self.dataset, processes, for_report, before)
+        timed = {
+            name: self.more_cases(name, cut, targets[name], for_report)
+            for name, cut in cuts.items()
+            if cut and not self.rated
+        }
+        training = report_training = TrainingSet.of(self.dataset, processes, histories.where(kept[0]), before[0])
+        if not shares_training_set:
+            report_training = TrainingSet.of(self.dataset, processes, histories.where(kept[1]), before[1])
+        return Split(training, tuning, report_training, report, for_report, cuts, timed)
+
+    def more_cases(self, domain: str, cuts: Cuts, targets: list[Targets], visible: Histories) -> Timed:
+        (to_tune_on, share), (to_report_on, _) = (make_visits(self.dataset, visible, each) for each in targets)
+        stretches = ((*cuts, 2 * self.requests), (cuts.reported_from, END_OF_TIME, self.requests // 2))
+        return Timed(
+            [to_tune_on, to_report_on], share, [self.carts.cases(domain, *each, self.rng) for each in stretches]
         )
-        return Split(training, tuning, report_training, report, for_report, cuts)
 
     def draw_cold_users(self, testable: Mapping[str, Ints]) -> dict[str, list[Ints]]:
         """For each domain, two sets of users who have testable events in it and are known elsewhere. None is in two."""
@@ -137,10 +169,8 @@ class _Splitter:
     def visits_after(self, cuts: Cuts, events: Ints) -> list[Targets]:
         is_reported = self.histories.times[events] >= cuts.reported_from
         return [
-            pick_visits(
-                self.dataset, events[part], self.event_users, 3 * self.requests // 2, self.rng, rated=self.rated
-            )
-            for part in (~is_reported, is_reported)
+            pick_visits(self.replayed, events[part], self.event_users, most, self.rng, rated=self.rated)
+            for part, most in ((~is_reported, 3 * self.requests), (is_reported, self.requests))
         ]
 
     def draw_pairs(self, in_domain: Flags, cold: list[Flags]) -> list[Ints]:

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
-
-_OUTLIERS = 4  # that many items, users or days can be out of line without raising the cap on them all
-_HEADROOM = 2  # how many times heavier than the next one those may be
+from crossrec_training.models.likes import usual_most
 
 
 class Estimate(NamedTuple):
@@ -37,8 +35,3 @@ def balanced(weights: Floats, *keys: Ints) -> Floats:
         totals = np.bincount(numbers, weights)
         weights = weights * np.minimum(usual_most(totals) / totals, 1)[numbers]
     return weights
-
-
-def usual_most(totals: Floats | Ints) -> float:
-    """The level above which a total is out of line with the other large ones."""
-    return float(_HEADROOM * np.sort(totals)[-1 - min(_OUTLIERS, len(totals) // 2)])

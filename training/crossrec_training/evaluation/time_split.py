@@ -1,15 +1,16 @@
 """Cuts a domain's events by time, and picks the visits to replay."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Flags, Ints
+from crossrec.arrays import Flags, Ints, pair_keys, ranges
 from crossrec.data.dataset import Dataset
 from crossrec.data.histories import NO_ORDER, NO_TIME
 from crossrec_training.evaluation.cases import Targets
-from crossrec_training.evaluation.sampling import at_most, ranges
+from crossrec_training.evaluation.sampling import at_most
 from crossrec_training.evaluation.statistics import balanced
 
 _STRETCH, _SHORTEST_STRETCH = 0.1, 0.02  # as shares of the domain's events
@@ -17,7 +18,8 @@ _ENOUGH_EVENTS = 100_000  # in a stretch; a longer one would only make the valid
 _SHORTEST_SPAN = 3 * clock.DAY  # times that are closer together come from one upload, and not from a shop's life
 _FEWEST_RETURNING_USERS = 40  # in each stretch
 _MOST_SAMPLED = 1_000_000  # events that the cuts are found from
-_VISITS_PER_USER, _LIKES_PER_VISIT, _RATINGS_PER_VISIT = 5, 10, 20
+_OPENING_HOURS = clock.DAY // 3
+_VISITS_PER_USER, _LIKES_PER_VISIT, _RATINGS_PER_VISIT = 8, 40, 20
 
 
 class Cuts(NamedTuple):
@@ -57,6 +59,26 @@ def find_cuts(dataset: Dataset, events: Ints, users: Ints) -> Cuts | None:
     return cuts if is_usable and cuts.reported_from - quantile(0.05) >= _SHORTEST_SPAN else None
 
 
+def with_times_of_day(dataset: Dataset, rng: np.random.Generator) -> Dataset:
+    """Gives each order, or else each event, a random time of day if the log has only dates.
+
+    A live request sees what happened earlier that day, and so should a replayed one.
+    """
+    histories = dataset.histories
+    timed = histories.times != NO_TIME
+    of_day, counts = np.unique(
+        histories.times[timed][:: len(timed) // _MOST_SAMPLED + 1] % clock.DAY, return_counts=True
+    )
+    if not len(counts) or counts.max() < counts.sum() / 3:
+        return dataset
+    begins = (histories.orders == NO_ORDER) | (
+        np.diff(pair_keys(histories.users, histories.orders.view(np.uint32)), prepend=-1) != 0
+    )
+    delays = rng.integers(_OPENING_HOURS, size=len(timed))[begins.cumsum() - 1]
+    is_date = timed & (histories.times % clock.DAY == of_day[counts.argmax()])
+    return replace(dataset, histories=replace(histories, times=histories.times + is_date * delays))
+
+
 def pick_visits(
     dataset: Dataset, events: Ints, users: Ints, most: int, rng: np.random.Generator, *, rated: bool
 ) -> Targets:
@@ -76,7 +98,7 @@ def pick_visits(
     chosen = np.sort(rng.permutation(chosen)[:most])
     requests, rows = ranges(firsts[chosen], stops[chosen])
     if not rated:
-        distinct = np.sort(np.unique(requests << 32 | histories.items[events[rows]], return_index=True)[1])
+        distinct = np.sort(np.unique(pair_keys(requests, histories.items[events[rows]]), return_index=True)[1])
         kept = distinct[at_most(_LIKES_PER_VISIT, requests[distinct], rng)]
         requests, rows = requests[kept], rows[kept]
     found, first = events[rows], firsts[chosen][requests]

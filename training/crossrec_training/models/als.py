@@ -1,7 +1,7 @@
 """Alternating least squares for implicit feedback (Hu, Koren and Volinsky), on any device and in several processes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -9,11 +9,10 @@ from scipy.sparse import csr_matrix
 from torch import Tensor
 
 from crossrec.arrays import Ints
-from crossrec.data.histories import Histories
 from crossrec.data.interactions import Interactions
 from crossrec.models.als import Als
 from crossrec.models.blend import UserGroup
-from crossrec_training.models.base import Axis, Epoch, ModelSpec, SearchSpace
+from crossrec_training.models.base import Axis, FitInput, ModelSpec, SearchSpace, in_one_go
 from crossrec_training.models.likes import Likes
 from crossrec_training.models.sparse import Pattern
 from crossrec_training.runtime.processes import ONE_PROCESS, Processes
@@ -108,15 +107,14 @@ def _improve(rows: Tensor, block: _Block, others: Tensor, diagonal: Tensor, proc
         residual.addcmul_(image, step, value=-1)
 
 
-def _fit(histories: Histories, processes: Processes, starts: Ints, settings: AlsSettings, seed: int) -> Iterator[Epoch]:
-    model = fit_als(histories.interactions, processes, starts, settings, seed)
-    yield Epoch(1, 1, lambda: model)
+def _fit(data: FitInput, settings: AlsSettings) -> Als:
+    return fit_als(data.histories.interactions, data.processes, data.starts, settings, data.seed)
 
 
 _AXES = (Axis("shrinkage", 1.2, 0.05, 1.5), Axis("balance", 2, 0.002, 1), Axis("item_damping", 0.2, -0.1, 0.7))
 ALS = ModelSpec(
     Als,
-    _fit,
+    partial(in_one_go, _fit),
     lambda options, events: SearchSpace(AlsSettings(), _AXES, trials=7),
     cost=0.3,
     untuned_weights={"own_domain": 1, "other_domains": 0.5},
@@ -124,7 +122,7 @@ ALS = ModelSpec(
 # Only broad tastes carry over to a domain that is new to a user, and a narrow model keeps to those.
 BROAD_ALS = ModelSpec(
     Als,
-    _fit,
+    partial(in_one_go, _fit),
     lambda options, events: SearchSpace(AlsSettings(width=32, shrinkage=0.8)),
     cost=0.02,
     groups=(UserGroup.COLD,),

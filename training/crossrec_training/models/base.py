@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from crossrec.arrays import Ints
 from crossrec.data.histories import Histories
+from crossrec.data.words import WordRows
 from crossrec.models.base import RankingModel
 from crossrec.models.blend import UserGroup
 from crossrec_training.options import Options
 from crossrec_training.runtime.processes import Processes
 
 Settings = TypeVar("Settings")
+EVERY_GROUP = (UserGroup.WARM, UserGroup.SINGLE, UserGroup.COLD, UserGroup.BASKET)
 
 
 class Epoch(NamedTuple):
@@ -22,8 +24,43 @@ class Epoch(NamedTuple):
     export: Callable[[], Any]  # gives the model as it stands
 
 
-# Takes the histories, the processes, the item numbers at which the domains to fit begin and end, settings and a seed.
-Fit = Callable[[Histories, Processes, Ints, Settings, int], Iterator[Epoch]]
+class WarmStart(NamedTuple):
+    """An earlier fit of the same model on the same domains, to go on from."""
+
+    model: Any
+    items: Ints  # each item's number there, or UNKNOWN
+    words: Ints  # the same for each word
+    new_share: float  # of the events, which it has not seen
+
+
+class FitInput(NamedTuple):
+    histories: Histories  # of this process's users
+    processes: Processes
+    starts: Ints  # the item numbers at which the domains to fit begin and end
+    words: WordRows  # of every item
+    vocabulary_size: int
+    seed: int
+    warm_start: WarmStart | None = None
+
+    @property
+    def span(self) -> slice:
+        return slice(int(self.starts[0]), int(self.starts[-1]))
+
+
+Fit = Callable[[FitInput, Settings], Iterator[Epoch]]
+# What the data must have for a model to be tried. `density` is many likes for each of the most liked items.
+Requirement = Literal["times", "words", "baskets", "density", "dense_baskets"]
+
+
+def in_one_go(fit: Callable[[FitInput, Settings], Any], data: FitInput, settings: Settings) -> Iterator[Epoch]:
+    """With `partial`, this makes a Fit of a function that returns a model."""
+    model = fit(data, settings)
+    yield Epoch(1, 1, lambda: model)
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
 
 
 class Axis(NamedTuple):
@@ -50,13 +87,19 @@ class ModelSpec(Generic[Settings]):
     fit: Fit[Settings]
     search_space: Callable[[Options, int], SearchSpace[Settings]]  # for a run's options and number of events
     cost: float  # of its search, relative to the other models'
-    groups: tuple[UserGroup, ...] = (UserGroup.WARM, UserGroup.SINGLE, UserGroup.COLD)  # the users that it may serve
+    requires: Requirement | None = None
+    groups: tuple[UserGroup, ...] = EVERY_GROUP  # those whose blend it may be in; with none, it is for re-rankers alone
+    judged_on: tuple[UserGroup, ...] = ()  # those whose cases choose its settings; by default, warm and cold users
+    feeds_reranker: bool = False  # whether a re-ranker gets its signals even if the blend has no use for them
+    least_weight: float = 0  # of its last signal, in spreads: for a model whose worth validation can hardly see
     # Its weights where there is too little data to choose any. A model with none is used then only if it is alone.
     untuned_weights: Mapping[str, float] = field(default_factory=dict)
     complements: bool = False  # it adds to the models before it in the registry, and so is judged beside them
     needs_proof: tuple[str, ...] = ()  # signals that are used only if they help beyond chance
     # For a model that can stop early: the settings that end a fit after an epoch, or with None, at its full length.
-    stopping_after: Callable[[Settings, int | None], Settings] = lambda settings, epoch: settings
+    stopping_after: Callable[[Settings, int | None], Settings] | None = None
+    starts_warm: bool = False  # whether its fit can go on from the live version's weights
+    needs_shared_users: bool = True  # for one domain to tell of another
     crosses_domains: Callable[[Settings], bool] = lambda settings: True
 
 
@@ -64,13 +107,15 @@ def run_fit(
     histories: Histories,
     processes: Processes,
     fit: Fit[Settings],
-    starts: Ints,
     settings: Settings,
-    seed: int,
+    shared: tuple[Ints, WordRows, int, int, WarmStart | None],
     should_stop: Callable[[Epoch], bool | None] = lambda epoch: False,
 ) -> Any:
-    """Every process runs this in step. Only the leader's `should_stop` counts, which also reports progress."""
-    for epoch in fit(histories, processes, starts, settings, seed):
+    """Every process runs this in step. Only the leader's `should_stop` counts, which also reports progress.
+
+    `shared` has the rest of a FitInput.
+    """
+    for epoch in fit(FitInput(histories, processes, *shared), settings):
         if processes.broadcast(should_stop(epoch)):
             break
     return epoch.export()

@@ -11,6 +11,9 @@ from crossrec.arrays import Flags, Floats, Ints
 from crossrec.data.interactions import Interactions
 from crossrec_training.runtime.processes import Processes
 
+_OUTLIERS = 4  # that many items, users or days can be out of line without raising the cap on them all
+_HEADROOM = 2  # how many times heavier than the next one those may be
+
 
 @dataclass(frozen=True)
 class Likes:
@@ -83,3 +86,8 @@ class Likes:
         return float(
             sum(np.sqrt(each / columns.sum()) for each in (self.processes.sum(rows @ rows), columns @ columns))
         )
+
+
+def usual_most(totals: Floats | Ints) -> float:
+    """The level above which a total is out of line with the other large ones."""
+    return float(_HEADROOM * np.sort(totals)[-1 - min(_OUTLIERS, len(totals) // 2)])

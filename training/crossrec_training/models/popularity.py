@@ -1,16 +1,16 @@
 """Counts each item's likes, and how far the recent ones exceed its share."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
-from crossrec.data.histories import NO_TIME, Histories
+from crossrec.data.histories import NO_TIME
 from crossrec.data.interactions import Interactions
 from crossrec.models.popularity import Popularity
-from crossrec_training.models.base import Axis, Epoch, ModelSpec, SearchSpace
+from crossrec_training.models.base import Axis, FitInput, ModelSpec, SearchSpace, in_one_go
 from crossrec_training.runtime.processes import Processes
 
 
@@ -45,19 +45,18 @@ def _recency(times: Ints, processes: Processes, settings: PopularitySettings) ->
     return shares
 
 
-def _fit(
-    histories: Histories, processes: Processes, starts: Ints, settings: PopularitySettings, seed: int
-) -> Iterator[Epoch]:
-    model = fit_popularity(histories.interactions, processes, starts, settings)
-    yield Epoch(1, 1, lambda: model)
+def _fit(data: FitInput, settings: PopularitySettings) -> Popularity:
+    return fit_popularity(data.histories.interactions, data.processes, data.starts, settings)
 
 
 POPULARITY = ModelSpec(
     Popularity,
-    _fit,
+    partial(in_one_go, _fit),
     lambda options, events: SearchSpace(PopularitySettings(), [Axis("trend_half_life", 3, 0.003, 1)], trials=3),
     cost=0.02,
     untuned_weights={"likes": 0.01},
+    feeds_reranker=True,
+    needs_shared_users=False,
     complements=True,
     needs_proof=("trend",),
 )

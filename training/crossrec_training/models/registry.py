@@ -4,16 +4,31 @@ from typing import Any
 
 from crossrec_training.models.als import ALS, BROAD_ALS
 from crossrec_training.models.base import ModelSpec
+from crossrec_training.models.baskets import BASKET_EASE, BASKETS
+from crossrec_training.models.ease import EASE
 from crossrec_training.models.etl.spec import ETL
 from crossrec_training.models.neighbors import NEIGHBORS
 from crossrec_training.models.popularity import POPULARITY
+from crossrec_training.models.repeats import REPEATS
+from crossrec_training.models.sequence.fit import SEQUENCE
+from crossrec_training.models.transitions import TRANSITIONS
+from crossrec_training.models.trends import TRENDS
+from crossrec_training.models.words import WORDS
 
 MODELS: dict[str, ModelSpec[Any]] = {
+    "sequence": SEQUENCE,
     "als": ALS,
     "broad_als": BROAD_ALS,
     "etl": ETL,
+    "ease": EASE,
+    "basket_ease": BASKET_EASE,
     "neighbors": NEIGHBORS,
+    "transitions": TRANSITIONS,
+    "baskets": BASKETS,
+    "words": WORDS,
     "popularity": POPULARITY,
+    "trends": TRENDS,
+    "repeats": REPEATS,
 }
 
 

@@ -5,9 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from crossrec import clock
 from crossrec.arrays import Floats
 from crossrec.data.histories import Histories
 from crossrec.models.blend import Blend, Queries
+from crossrec.models.inputs import ModelInput
 from crossrec.models.ranker import Ranker
 from crossrec.models.scan import Filter, ScanIndex
 
@@ -22,11 +24,15 @@ def index_blend(blend: Blend, histories: Histories) -> Ranker:
     whole = histories.of_users(active[:: len(active) // _SAMPLED_USERS + 1])
     few = _some(whole, _SAMPLED_USERS // 4)
     liked = whole.items[whole.within(blend.target) & (whole.weights > 0)]
-    single = _some(Histories.of_likes(np.arange(len(liked) + 1), liked), _SAMPLED_USERS // 4)
+    single = _some(Histories.of_likes(np.arange(len(liked) + 1), liked, clock.DAY), _SAMPLED_USERS // 4)
     samples = [whole, few.where(~few.within(blend.target)), single]
     ranker = Ranker(
         blend,
-        ScanIndex.build(blend.vectors, blend.size, np.concatenate([blend.queries(each).vectors for each in samples])),
+        ScanIndex.build(
+            blend.vectors,
+            blend.size,
+            np.concatenate([blend.queries(_prepared(blend, each)).vectors for each in samples]),
+        ),
     )
     if blend.size <= SMALL_CATALOG:
         return ranker
@@ -41,7 +47,7 @@ def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
         allowed = Filter(
             np.zeros(blend.size, np.int32), np.array([True]), had.starts, had.items - np.int64(blend.target.start)
         )
-        queries = blend.queries(sample)
+        queries = blend.queries(_prepared(blend, sample))
         trials.append((queries, allowed, _top_scores(ranker, queries, allowed)[:, :1]))
     for slack, with_margin in pairwise(_SLACKS):
         hasty = Ranker(blend, replace(ranker.index, slack=slack))
@@ -57,3 +63,10 @@ def _top_scores(ranker: Ranker, queries: Queries, allowed: Filter) -> Floats:
 
 def _some(histories: Histories, count: int) -> Histories:
     return histories.of_users(np.arange(0, len(histories), len(histories) // count + 1))
+
+
+def _prepared(blend: Blend, histories: Histories) -> ModelInput:
+    """Each user is asked about a day after their last event, so that the index does not depend on the clock."""
+    latest = np.zeros(len(histories), np.int64)
+    np.maximum.at(latest, histories.users, histories.times)
+    return blend.prepare(histories, latest + clock.DAY)

@@ -7,10 +7,11 @@ import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.data.dataset import Dataset
-from crossrec.data.histories import Histories
+from crossrec.data.histories import NO_TIME, Histories
 from crossrec.data.item_index import UNKNOWN, ItemIndex
 from crossrec.data.scales import RatingScale
-from crossrec.models.isgd import RatingModel, evidence
+from crossrec.data.words import Vocabulary, WordRows
+from crossrec.models.isgd import evidence
 from crossrec.models.model import Model
 from crossrec.models.ranker import Ranker
 from crossrec_training.runtime.processes import Processes
@@ -26,6 +27,8 @@ class TrainingSet:
     numbers: Ints  # the number here of each item of the data set, or UNKNOWN
     events: Selected
     likes: Floats  # (items,) the summed weight of each one's likes, by the users of all processes
+    vocabulary: Vocabulary  # of the whole catalog
+    words: WordRows  # of its own items
 
     @classmethod
     def of(
@@ -38,8 +41,11 @@ class TrainingSet:
         known = rows > 0
         items, numbers = dataset.items.subset(known), np.where(known, known.cumsum() - 1, UNKNOWN)
         scales = {name: scale for name, scale in dataset.scales.items() if name in items.domain_numbers}
+        vocabulary, words = dataset.features.words
         events = Selected(own if known.all() else own.renumbered(numbers), Selection(before, numbers))
-        return cls(items, scales, numbers, events, likes[known].astype(np.float32))
+        return cls(
+            items, scales, numbers, events, likes[known].astype(np.float32), vocabulary, words.take(known.nonzero()[0])
+        )
 
     @property
     def histories(self) -> Histories:
@@ -50,8 +56,10 @@ class TrainingSet:
         number = self.items.domain_numbers[domain] if domain else None
         return self.items.starts if number is None else self.items.starts[number : number + 2]
 
-    def model(self, rankers: dict[str, Ranker] | None = None, ratings: RatingModel | None = None) -> Model:
-        return Model(self.items, self.scales, self.likes, rankers or {}, ratings)
+    def model(self, rankers: dict[str, Ranker] | None = None) -> Model:
+        times = self.histories.times[self.histories.times != NO_TIME]
+        latest = int(np.quantile(times, 0.99)) if len(times) else None
+        return Model(self.items, self.scales, self.likes, rankers or {}, None, self.vocabulary or None, latest)
 
 
 def _count_by_item(histories: Histories, processes: Processes, items: int) -> tuple[Floats, Floats]:

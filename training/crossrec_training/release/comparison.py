@@ -89,12 +89,17 @@ class Comparison:
     """What is kept of the validation models, which would take as much memory again as the refit."""
 
     scoreboard: Scoreboard
-    new: Merits  # of the new version's validation model
+    new: Merits | None  # of the new version's validation model; an update has none
     live: Merits | None  # of the live version's, if it has such a model
 
     def objections(self, refit: Model, live: Model, unseen_after: int) -> Iterator[str]:
         """The live model has not seen the events that arrived after `unseen_after`."""
         board, merits = self.scoreboard, self.scoreboard.score(refit)
+        if self.new is None:
+            # An update was made as the live version was, so cases that both have seen favour neither.
+            if loss := board.clear_loss(merits, board.score(live)):
+                yield f"the update does worse than the live version: {loss}"
+            return
         if self.live and (loss := board.clear_loss(self.new, self.live)):
             yield f"fitted on the same events, its settings do worse than the live version's: {loss}"
         # The refit has seen these cases, so it should do at least as well as any model that has not.

@@ -1,10 +1,11 @@
-"""One training run, from a data set to a checkpoint: tune, report, refit, and put it to the release gate."""
+"""One training run, from a data set to a checkpoint: tune, report and refit, or update; then the release gate."""
 
 import logging
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,16 +14,20 @@ from threadpoolctl import threadpool_limits
 from crossrec import clock
 from crossrec.checkpoint.contents import Checkpoint, Provenance
 from crossrec.errors import TrainingError
+from crossrec.models.model import Model
 from crossrec.reports import Report
+from crossrec_training.models.base import WarmStart
 from crossrec_training.models.isgd import spec as isgd
 from crossrec_training.models.training_set import TrainingSet
-from crossrec_training.release import gate
+from crossrec_training.release import gate, update
+from crossrec_training.release.comparison import Comparison
 from crossrec_training.release.validation import compare_stored, validate_ranking, validate_ratings
 from crossrec_training.run import Run
 from crossrec_training.runtime.devices import is_gpu_failure
 from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.runtime.progress import Progress
 from crossrec_training.tuning.effort import Effort
+from crossrec_training.tuning.plans import RankingPlan, RatingPlan
 
 _log = logging.getLogger(__name__)
 
@@ -30,6 +35,13 @@ _log = logging.getLogger(__name__)
 class Trained(NamedTuple):
     checkpoint: Checkpoint
     refusal: str | None  # why it should not go live
+
+
+class _Made(NamedTuple):
+    model: Model
+    settings: dict[str, Any]
+    report: Report
+    comparisons: Sequence[Comparison | None]
 
 
 def train(run: Run, progress: Progress) -> Trained:
@@ -59,43 +71,75 @@ def judge_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> str | 
 def _train(run: Run, progress: Progress) -> Trained:
     began, run = time.monotonic(), _without_idle_users(run)
     _require_data(run)
-    has_likes, has_ratings = run.sizes.likes.any(), run.sizes.ratings.any()
     devices = {"etl": run.processes.device.type} | (
-        {isgd.NAME: run.processes.devices.numba.type} if has_ratings else {}
+        {isgd.NAME: run.processes.devices.numba.type} if run.sizes.ratings.any() else {}
     )
     if run.options.device == "cuda" and "cpu" in devices.values():
         raise TrainingError("ISGD-MF cannot train on this GPU; it needs the gpu extra: pip install '.[gpu]'")
 
-    middle = 0.7 if has_ratings else 0.85
-    ranking = validate_ranking(run, progress.part(0, middle)) if has_likes else None
-    ratings = validate_ratings(run, progress.part(middle, 0.85)) if has_ratings else None
-    validated = [each for each in (ranking, ratings) if each]
+    live = run.live
+    if live and update.is_enough(run, everything := TrainingSet.of(run.dataset, run.processes)):
+        made = _update(run, live, everything, progress)
+    else:
+        made = _tune_and_refit(run, progress)
 
-    refitting = progress.part(0.85, 0.97, "refitting")
-    everything = TrainingSet.of(run.dataset, run.processes)
-    # The ratings first, since their model is the smaller one to hold while the other is fitted.
-    rating_model = ratings.plan.fit(run, everything, refitting.part(0, 0.15)) if ratings else None
-    model = everything.model(
-        ranking.plan.fit(run, everything, refitting.part(0.15, 1)) if ranking else {}, rating_model
-    )
-
-    progress.part(0.97, 1, "checking")
+    model, now = made.model, clock.now()
     report = replace(
-        ranking.report if ranking else Report(),
+        made.report,
         events=run.dataset.events,
         users=int(run.sizes.users.sum()),
         items=dict(zip(model.items.domains, np.diff(model.items.starts).tolist(), strict=True)),
-        ratings=ratings.report.ratings if ratings else [],
-        notes=[] if ratings else ["There are no ratings, so ISGD-MF was skipped."],
         seconds=round(time.monotonic() - began, 1),
     )
-    settings = asdict(run.options) | {"devices": devices, "processes": run.processes.size} | Effort(run).record
-    settings |= {name: asdict(each) for part in validated for name, each in part.settings.items()}
-    settings["half_lives"] = {domain: ranker.blend.half_life for domain, ranker in model.rankers.items()}
-    now = clock.now()
+    settings = made.settings | asdict(run.options) | {"devices": devices, "processes": run.processes.size}
     version = f"{clock.to_datetime(now):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     checkpoint = Checkpoint(Provenance(version, now, run.dataset.snapshot_at, settings, report), model)
-    return Trained(checkpoint, gate.judge(run, checkpoint, [each.comparison for each in validated]))
+    progress.part(0.97, 1, "checking")
+    return Trained(checkpoint, gate.judge(run, checkpoint, made.comparisons))
+
+
+def _tune_and_refit(run: Run, progress: Progress) -> _Made:
+    middle = 0.7 if run.sizes.ratings.any() else 0.85
+    ranking = validate_ranking(run, progress.part(0, middle)) if run.sizes.likes.any() else None
+    ratings = validate_ratings(run, progress.part(middle, 0.85)) if run.sizes.ratings.any() else None
+    validated = [each for each in (ranking, ratings) if each]
+
+    everything, refitting = TrainingSet.of(run.dataset, run.processes), progress.part(0.85, 0.97, "refitting")
+    model = _refit(run, everything, ranking.plan if ranking else None, ratings.plan if ratings else None, refitting)
+    report = ranking.report if ranking else Report()
+    report = replace(
+        report,
+        ratings=ratings.report.ratings if ratings else [],
+        notes=report.notes + ["There are no ratings, so ISGD-MF was skipped."] * (not ratings),
+    )
+    settings = Effort(run).record | update.tuning_record(run, everything)
+    settings |= {name: asdict(each) for part in validated for name, each in part.settings.items()}
+    settings["half_lives"] = {domain: ranker.blend.half_life for domain, ranker in model.rankers.items()}
+    return _Made(model, settings, report, [each.comparison for each in validated])
+
+
+def _update(run: Run, live: Checkpoint, everything: TrainingSet, progress: Progress) -> _Made:
+    plan, settings = RankingPlan.of(live, run), live.provenance.settings
+    warm_starts = update.from_live_weights(run, live, plan, everything)
+    model = _refit(run, everything, plan, RatingPlan.of(live), progress.part(0, 0.9, "refitting"), warm_starts)
+    progress.part(0.9, 0.97, "evaluating")
+    return _Made(
+        model, settings | {"updates": settings["updates"] + 1}, update.kept_report(live), update.comparisons(run)
+    )
+
+
+def _refit(
+    run: Run,
+    everything: TrainingSet,
+    ranking: RankingPlan | None,
+    ratings: RatingPlan | None,
+    progress: Progress,
+    warm_starts: dict[str, WarmStart] | None = None,
+) -> Model:
+    # The ratings first, since their model is the smaller one to hold while the other is fitted.
+    model = ratings.fit(run, everything, progress.part(0, 0.15)) if ratings else everything.model()
+    rankers = ranking.fit(run, everything, progress.part(0.15, 1), warm_starts=warm_starts) if ranking else {}
+    return replace(model, rankers=rankers)
 
 
 def _without_idle_users(run: Run) -> Run:

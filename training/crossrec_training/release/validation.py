@@ -8,7 +8,14 @@ from crossrec.models.base import RankingModel
 from crossrec.models.model import Model
 from crossrec.reports import Report
 from crossrec_training.evaluation.replay import Replay, Timeline
-from crossrec_training.evaluation.report import report_ranking, report_ratings, report_similar_items
+from crossrec_training.evaluation.report import (
+    note_repeats,
+    report_carts,
+    report_model_gains,
+    report_ranking,
+    report_ratings,
+    report_similar_items,
+)
 from crossrec_training.evaluation.splits import Split, split_log
 from crossrec_training.release.comparison import Comparison, Scoreboard
 from crossrec_training.run import Run
@@ -16,6 +23,7 @@ from crossrec_training.runtime.progress import Progress
 from crossrec_training.tuning.plans import RankingPlan, RatingPlan
 from crossrec_training.tuning.ranking import tune_ranking
 from crossrec_training.tuning.ratings import ALL_DOMAINS, tune_ratings
+from crossrec_training.tuning.warm_starts import warm_starts
 
 Plan = TypeVar("Plan")
 
@@ -30,21 +38,27 @@ class Validated(Generic[Plan]):
 
 def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
     split = split_log(run.dataset, run.processes, run.options.seed)
-    tuned = tune_ranking(run, split, progress.part(0, 0.92))
-    progress = progress.part(0.92, 1, "evaluating")
+    tuned = tune_ranking(run, split, progress.part(0, 0.8))
+    progress = progress.part(0.8, 1, "evaluating")
     training, models = split.report_training, dict(tuned.models) if split.report_training is split.training else {}
-    plans, tuned_curve = (tuned.plan, tuned.single_domain_plan), tuned.curve
+    plans, tuned_curve, rerankers = (tuned.plan, tuned.single_domain_plan), tuned.curve, tuned.rerankers
+    new_share = 1 - split.training.likes.sum() / training.likes.sum()
+    starts = warm_starts(tuned.models, split.training.model(), training, new_share)
     del tuned  # with its models, if they are of no further use
-    model, alone = (training.model(plan.fit(run, training, progress, models)) for plan in plans)
-    replay = Replay(Timeline(run.dataset, split.visible, split.report.values()), model)
+    model, alone = (training.model(plan.fit(run, training, progress, models, starts)) for plan in plans)
+    carts = [each.carts[1] for each in split.timed.values()]
+    replay = Replay(Timeline(run.dataset, split.visible, [*split.report.values(), *carts]), model)
     report = Report(
         held_out=split.held_out,
         ranking=report_ranking(replay, split.report, alone),
         similar_items=report_similar_items(replay, split.report),
+        bought_together=report_carts(replay, split.timed),
+        model_gains=report_model_gains(replay, split.report),
+        notes=note_repeats(split.timed),
         curve=tuned_curve,
     )
     comparison = _compare_ranking(run, split, replay.timeline, model, plans[0], models, progress)
-    return Validated(plans[0], plans[0].settings, report, comparison)
+    return Validated(rerankers.refit(plans[0], model), plans[0].settings, report, comparison)
 
 
 def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
@@ -55,9 +69,7 @@ def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
         return Validated(tuned.plan, tuned.settings, Report(), None)
     training, models = split.report_training, tuned.models
     if training is not split.training:
-        models = {
-            only: training.model(ratings=plan.fit(run, training, progress, only)) for only, plan in tuned.plans.items()
-        }
+        models = {only: plan.fit(run, training, progress, only) for only, plan in tuned.plans.items()}
     model = models.pop(ALL_DOMAINS)
     report = Report(ratings=report_ratings(model, run.dataset, split.report, models))
     return Validated(tuned.plan, tuned.settings, report, _compare_ratings(run, split, tuned.plan, model, progress))
@@ -75,9 +87,7 @@ def compare_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> list
     if run.sizes.ratings.sum() and (rating_plan := RatingPlan.of(checkpoint)):
         split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
         if Scoreboard.for_ratings(run.dataset, split.report).has_enough_users:
-            model = split.report_training.model(
-                ratings=rating_plan.fit(run, split.report_training, progress.part(0.8, 0.9))
-            )
+            model = rating_plan.fit(run, split.report_training, progress.part(0.8, 0.9))
             comparisons.append(_compare_ratings(run, split, rating_plan, model, progress.part(0.9, 1)))
     return comparisons
 
@@ -108,8 +118,4 @@ def _compare_ratings(run: Run, split: Split, plan: RatingPlan, model: Model, pro
     merits, live_plan = board.score(model), RatingPlan.of(run.live)
     if live_plan is None or live_plan.settings == plan.settings:
         return Comparison(board, merits, merits if live_plan else None)
-    return Comparison(
-        board,
-        merits,
-        board.score(split.report_training.model(ratings=live_plan.fit(run, split.report_training, progress))),
-    )
+    return Comparison(board, merits, board.score(live_plan.fit(run, split.report_training, progress)))

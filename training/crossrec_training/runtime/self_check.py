@@ -14,7 +14,7 @@ import torch
 
 from crossrec.arrays import Floats
 from crossrec.data.histories import Histories
-from crossrec.models.base import ModelInput
+from crossrec.models.inputs import ModelInput
 from crossrec_training.models.als import AlsSettings, fit_als
 from crossrec_training.models.etl.fit import EtlTrainer
 from crossrec_training.models.etl.settings import EtlSettings

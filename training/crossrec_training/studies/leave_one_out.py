@@ -67,7 +67,7 @@ class Holdout:
         found, by_group = [], np.tile(np.array(weights, np.float32), (len(UserGroup), 1))
         for domain, positions in enumerate(lists):
             blend = Blend(self.dataset.items.starts, domain, {"model": model}, {"model": by_group})
-            scores = blend.scores(blend.queries(self.train), positions)
+            scores = blend.scores(blend.queries(blend.prepare(self.train)), positions)
             lots = np.random.default_rng(self.seed).random(scores.shape)
             beaten = (scores < scores[:, :1]) | ((scores == scores[:, :1]) & (lots < lots[:, :1]))
             found.append(NEGATIVES - beaten.sum(axis=1, dtype=np.float32))

@@ -25,6 +25,7 @@ class Signal(NamedTuple):
     scores: SignalScores
     personal: bool
     needs_proof: bool = False
+    least: float = 0  # its least weight in spreads, if it is personal
 
 
 class Blended(NamedTuple):
@@ -32,11 +33,21 @@ class Blended(NamedTuple):
     quality: float
 
 
-def signals_of(sample: Sample, name: str, model: RankingModel, needs_proof: Collection[str] = ()) -> list[Signal]:
+def signals_of(
+    sample: Sample, name: str, model: RankingModel, needs_proof: Collection[str] = (), least_weight: float = 0
+) -> list[Signal]:
     """Without the signal from other domains if the model has none. It would be a constant that no refit repeats."""
     one_domain = len(model.starts) == 2 if isinstance(model, DenseModel) else False
     return [
-        Signal(name, number, len(model.signals), sample.scores(model, weights), model.personal, signal in needs_proof)
+        Signal(
+            name,
+            number,
+            len(model.signals),
+            sample.scores(model, weights),
+            model.personal,
+            signal in needs_proof,
+            least_weight * (signal == model.signals[-1]),
+        )
         for number, (signal, weights) in enumerate(
             zip(model.signals, np.eye(len(model.signals), dtype=np.float32), strict=True)
         )
@@ -62,6 +73,7 @@ def blend(sample: Sample, signals: list[Signal], steps: tuple[float, ...] = _STE
         climb.add_if_proven(number)
     for name in dict.fromkeys(signal.model for signal in signals):
         climb.drop_if_idle(name)
+    climb.raise_to_least()
     return Blended(climb.scaled_weights(), climb.quality)
 
 
@@ -131,6 +143,13 @@ class _Climb:
             total = self._sample.total([signal.scores for signal in self._signals], without * self._units)
             if (rest := float(gains(self._sample.ranks(total)) @ self._shares)) >= self.quality * (1 - _WORTH_KEEPING):
                 self.quality, self._weights, self._total = rest, without, total
+
+    def raise_to_least(self) -> None:
+        """For the models that must have a say, and have none."""
+        used = {signal.model for signal, weight in zip(self._signals, self._weights, strict=True) if weight > 1e-6}
+        for number, signal in enumerate(self._signals):
+            if signal.least and signal.model not in used:
+                self._add(number, signal.least)
 
     def scaled_weights(self) -> Weights:
         weights, some = self._weights * self._units, slice(None, None, len(self._total.negatives) // 256 + 1)

@@ -16,6 +16,7 @@ _CHECK_EVERY, _PATIENCE = 5, 20  # epochs
 class EarlyStopping:
     judge: Callable[[Any], float]  # a model's quality on the tuning cases
     progress: Progress = field(default_factory=Progress)
+    stops_early: bool = True  # if not, only the last epoch is judged
     curve: list[CurvePoint] = field(default_factory=list)
     best: CurvePoint = field(default_factory=lambda: CurvePoint(0, -math.inf))
     best_model: Any = None
@@ -23,7 +24,7 @@ class EarlyStopping:
     def __call__(self, epoch: Epoch) -> bool:
         """Whether to stop."""
         self.progress(epoch.number / epoch.of)
-        if epoch.number % _CHECK_EVERY and epoch.number != epoch.of:
+        if (epoch.number % _CHECK_EVERY or not self.stops_early) and epoch.number != epoch.of:
             return False
         model = epoch.export()
         self.curve.append(point := CurvePoint(epoch.number, self.judge(model)))

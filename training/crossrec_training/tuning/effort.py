@@ -60,6 +60,7 @@ class Effort:
         attempt: Callable[[Settings, Progress], Trial[Settings, Fitted]],
         budget_share: float,
         progress: Progress,
+        worth_tuning: float = -math.inf,
     ) -> Trial[Settings, Fitted]:
         """Each retrain begins on the axis after the last one's, so that in time every setting is tried both ways."""
         axes = [axis for axis in space.axes if axis.name not in self._pinned(name)]
@@ -69,7 +70,7 @@ class Effort:
             turn = self._retrains % len(axes)
             axes, trials = axes[turn:] + axes[:turn], _RETRAIN_TRIALS
         seconds = math.inf if self.run.options.budget is None else budget_share * self.run.options.budget
-        return search(attempt, space.start, axes, Budget(trials, seconds), progress)
+        return search(attempt, space.start, axes, Budget(trials, seconds, worth_tuning), progress)
 
     def _pinned(self, name: str) -> dict[str, Any]:
         return self.run.options.pinned.get(split_name(name)[0], {})

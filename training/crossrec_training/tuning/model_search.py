@@ -21,7 +21,13 @@ from crossrec_training.tuning.search import Trial
 
 Trials = dict[str, Trial[Any, RankingModel]]
 
-_GROUP_WEIGHTS = {UserGroup.WARM: 1.0, UserGroup.COLD: 0.25}  # in the figure that the search improves
+_GROUP_WEIGHTS = {
+    UserGroup.WARM: 1.0,
+    UserGroup.COLD: 0.25,
+    UserGroup.BASKET: 0.25,
+}  # in the figure that the search improves
+_USUAL_JUDGES = (UserGroup.WARM, UserGroup.COLD)
+_WORTH_TUNING = 0.85  # the share of the best figure so far that a model's first fit must reach, to get any more
 _ENOUGH_USERS = 400  # a sample with fewer counts for less
 
 
@@ -37,17 +43,32 @@ def search_models(
     run, done, total_cost = effort.run, 0.0, sum(spec_of(name).cost for name in names)
     samples = {segment: sample for segment, sample in samples.items() if segment.group in _GROUP_WEIGHTS}
     trials: Trials = {}
+    others: dict[Segment, list[Signal]] = {}
     for name in names:
         spec, share = spec_of(name), spec_of(name).cost / total_cost
         part = progress.part(done, done := done + share, f"tuning {split_name(name)[0]}")
         space = spec.search_space(run.options, run.events)
         space = replace(space, start=effort.starting_settings(name, space.start, partial(_at_full_length, name)))
-        if judged_on := {segment: sample for segment, sample in samples.items() if segment.group in spec.groups}:
-            beside = {
-                segment: _blended(sample, segment, trials) for segment, sample in judged_on.items() if spec.complements
+        if judged_on := {
+            segment: sample
+            for segment, sample in samples.items()
+            if segment.group in (spec.judged_on or _USUAL_JUDGES)
+            and segment.group in spec.groups
+            and (space.axes or not spec.complements)
+        }:
+            # Later complements are judged beside the same models, which saves blending those again for each.
+            others = others or {
+                segment: _blended(sample, segment, trials) for segment, sample in samples.items() if spec.complements
             }
+            beside = others if spec.complements else {}
+            leaders = (
+                each.quality
+                for other, each in trials.items()
+                if UserGroup.WARM in spec_of(other).groups and not spec_of(other).judged_on
+            )
+            worth_tuning = 0 if spec.complements or spec.judged_on else _WORTH_TUNING * max(leaders, default=0)
             attempt = partial(_attempt, effort, training, name, partial(_quality, judged_on, beside))
-            trials[name] = effort.search(name, space, attempt, budget_share * share, part)
+            trials[name] = effort.search(name, space, attempt, budget_share * share, part, worth_tuning)
         else:
             model = run.fit(spec.fit, training, training.bounds(split_name(name)[1]), space.start, part.of_epoch)
             trials[name] = Trial(space.start, model, np.nan)
@@ -55,16 +76,20 @@ def search_models(
 
 
 def _at_full_length(name: str, settings: Any) -> Any:
-    return spec_of(name).stopping_after(settings, None)
+    return _stopping_after(name, settings, None)
+
+
+def _stopping_after(name: str, settings: Any, epoch: int | None) -> Any:
+    return change(settings, epoch) if (change := spec_of(name).stopping_after) else settings
 
 
 def _attempt(
     effort: Effort, training: TrainingSet, name: str, judge: Any, settings: Any, progress: Progress
 ) -> Trial[Any, RankingModel]:
-    spec, stopping = spec_of(name), EarlyStopping(judge, progress)
+    spec, stopping = spec_of(name), EarlyStopping(judge, progress, bool(spec_of(name).stopping_after))
     effort.run.fit(spec.fit, training, training.bounds(split_name(name)[1]), settings, stopping)
     best = stopping.best
-    return Trial(spec.stopping_after(settings, best.epoch), stopping.best_model, best.quality, stopping.curve)
+    return Trial(_stopping_after(name, settings, best.epoch), stopping.best_model, best.quality, stopping.curve)
 
 
 def _quality(samples: Mapping[Segment, Sample], beside: Mapping[Segment, list[Signal]], model: RankingModel) -> float:

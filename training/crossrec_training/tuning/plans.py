@@ -1,6 +1,7 @@
 """A plan is every choice that tuning made. Fitted on any training set, it gives a model."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,9 +11,14 @@ from crossrec.arrays import Floats
 from crossrec.checkpoint.contents import Checkpoint
 from crossrec.models.base import RankingModel
 from crossrec.models.isgd import RatingModel
+from crossrec.models.model import Model
 from crossrec.models.ranker import Ranker
+from crossrec.models.rating_context import SIGNALS
+from crossrec.models.reranker import Reranker
+from crossrec_training.models.base import WarmStart
 from crossrec_training.models.isgd import spec as isgd
 from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.models.rating_context import fit_rating_context
 from crossrec_training.models.registry import single_domain_name, spec_of, split_name
 from crossrec_training.models.scan import index_blend
 from crossrec_training.models.training_set import TrainingSet
@@ -25,6 +31,8 @@ from crossrec_training.tuning.samples import blank_blend
 class BlendPlan:
     weights: dict[str, Floats]  # for each model, (user groups, its signals)
     half_life: float | None = None
+    reranker: Reranker | None = None
+    basket_reranker: Reranker | None = None
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,16 @@ class RankingPlan:
                 name = single_domain_name(registered, domain) if only else registered
                 default = spec_of(name).search_space(run.options, run.events).start
                 weights[name], settings[name] = rows, replace(default, **stored.get(name, stored.get(registered, {})))
-            blends[domain] = BlendPlan(weights, ranker.blend.half_life)
+            blends[domain] = BlendPlan(weights, ranker.blend.half_life, ranker.reranker, ranker.basket_reranker)
         return cls(blends, settings)
 
     def fit(
-        self, run: Run, training: TrainingSet, progress: Progress, fitted: dict[str, RankingModel] | None = None
+        self,
+        run: Run,
+        training: TrainingSet,
+        progress: Progress,
+        fitted: dict[str, RankingModel] | None = None,
+        warm_starts: Mapping[str, WarmStart] | None = None,
     ) -> dict[str, Ranker]:
         """`fitted` has models that need not be fitted again, and is given those that are fitted now."""
         domains = [name for name in training.items.domains if training.likes[training.items.span_of(name)].any()]
@@ -58,12 +71,15 @@ class RankingPlan:
         missing = list(dict.fromkeys(name for each in blends.values() for name in each.weights if name not in models))
         for n, name in enumerate(missing):
             part, starts = progress.part(n / len(missing), (n + 1) / len(missing)), training.bounds(split_name(name)[1])
-            models[name] = run.fit(spec_of(name).fit, training, starts, self.settings[name], part.of_epoch)
+            warm_start = warm_starts.get(name) if warm_starts else None
+            models[name] = run.fit(spec_of(name).fit, training, starts, self.settings[name], part.of_epoch, warm_start)
         rankers = {}
         for domain, plan in blends.items():
             own = {name: models[name] for name in plan.weights}
             blend = replace(blank_blend(training, domain), models=own, weights=plan.weights, half_life=plan.half_life)
-            rankers[domain] = index_blend(blend, training.histories)
+            rankers[domain] = replace(
+                index_blend(blend, training.histories), reranker=plan.reranker, basket_reranker=plan.basket_reranker
+            )
         return rankers
 
 
@@ -71,6 +87,7 @@ class RankingPlan:
 class RatingPlan:
     settings: IsgdSettings
     transfer: dict[str, float]  # how far a user's other domains count in each one; 1 if it is not listed
+    context: dict[str, float] = field(default_factory=dict)  # the weights of the signals that correct a rating
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self | None:
@@ -78,16 +95,17 @@ class RatingPlan:
         model, stored = checkpoint.model, checkpoint.provenance.settings.get(isgd.NAME, {})
         if model.ratings is None:
             return None
-        return cls(IsgdSettings(**stored), dict(zip(model.items.domains, model.ratings.transfer.tolist(), strict=True)))
+        transfer = dict(zip(model.items.domains, model.ratings.transfer.tolist(), strict=True))
+        context = model.rating_context.weights.tolist() if model.rating_context else []
+        return cls(IsgdSettings(**stored), transfer, dict(zip(SIGNALS, context, strict=False)))
 
-    def fit(self, run: Run, training: TrainingSet, progress: Progress, only: str = "") -> RatingModel:
-        """With `only`, the other domains' events are left out."""
+    def fit(self, run: Run, training: TrainingSet, progress: Progress, only: str = "") -> Model:
+        """A model with no rankers. With `only`, the other domains' events are left out."""
         fit = partial(isgd.fit_isgd, only=training.items.span_of(only) if only else None)
-        return self.applied_to(
-            run.fit(fit, training, training.items.starts, self.settings, progress.of_epoch), training
-        )
+        fitted = run.fit(fit, training, training.items.starts, self.settings, progress.of_epoch)
+        return self.applied_to(fitted, training)
 
-    def applied_to(self, model: RatingModel, training: TrainingSet) -> RatingModel:
-        return replace(
-            model, transfer=np.array([self.transfer.get(name, 1) for name in training.items.domains], np.float32)
-        )
+    def applied_to(self, fitted: RatingModel, training: TrainingSet) -> Model:
+        transfer = np.array([self.transfer.get(name, 1) for name in training.items.domains], np.float32)
+        context = fit_rating_context(fitted, training, self.context) if self.context else None
+        return replace(training.model(), ratings=replace(fitted, transfer=transfer), rating_context=context)

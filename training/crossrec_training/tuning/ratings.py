@@ -7,9 +7,11 @@ import numpy as np
 
 from crossrec.models.blend import UserGroup
 from crossrec.models.model import Model
+from crossrec.models.rating_context import SIGNALS
 from crossrec_training.evaluation.cases import Cases, Segment
-from crossrec_training.evaluation.replay import predict_ratings, rating_errors
+from crossrec_training.evaluation.replay import predict_ratings, predict_with, rating_errors, with_catalog
 from crossrec_training.evaluation.splits import Split
+from crossrec_training.evaluation.statistics import estimate
 from crossrec_training.models.isgd import spec as isgd
 from crossrec_training.models.isgd.settings import IsgdSettings
 from crossrec_training.models.registry import single_domain_name
@@ -21,6 +23,8 @@ from crossrec_training.tuning.search import Trial
 
 ALL_DOMAINS = ""
 _FEWEST_RATINGS = 50  # held out, for anything to be chosen on them
+_REQUESTS_FOR_CONTEXT = 2_000  # in each segment
+_PROOF = 3  # standard errors
 
 
 @dataclass(frozen=True)
@@ -57,11 +61,11 @@ def tune_ratings(run: Run, split: Split, progress: Progress) -> TunedRatings:
     }
     shares = single_domain_shares({domain: sizes[domain] for domain in warm}) if len(sizes) > 1 else {}
     done = 0.5 if shares else 1
-    found = {ALL_DOMAINS: _search(run, split, cases, ALL_DOMAINS, done, progress.part(0, done)).fitted}
+    found = {ALL_DOMAINS: _search(run, split, cases, ALL_DOMAINS, done, progress.part(0, done))}
     for domain, share in shares.items():
         own = warm[domain].with_events(warm[domain].histories.within(run.dataset.items.span_of(domain)))
         part = progress.part(done, done := done + share / 2)
-        found[domain] = _search(run, split, {Segment(domain, UserGroup.WARM): own}, domain, share / 2, part).fitted
+        found[domain] = _search(run, split, {Segment(domain, UserGroup.WARM): own}, domain, share / 2, part)
     return TunedRatings(
         {only: each[0] for only, each in found.items()}, {only: each[1] for only, each in found.items()}
     )
@@ -73,24 +77,27 @@ def _name(only: str) -> str:
 
 def _search(
     run: Run, split: Split, cases: Mapping[Segment, Cases], only: str, budget_share: float, progress: Progress
-) -> Trial[IsgdSettings, tuple[RatingPlan, Model]]:
+) -> tuple[RatingPlan, Model]:
     effort, training, name = Effort(run), split.training, _name(only)
 
     def attempt(settings: IsgdSettings, progress: Progress) -> Trial[IsgdSettings, tuple[RatingPlan, Model]]:
         fitted = RatingPlan(settings, {}).fit(run, training, progress, only)
-        plan = RatingPlan(settings, _fit_transfer(run, training.model(ratings=fitted), cases))
-        model = training.model(ratings=plan.applied_to(fitted, training))
+        assert fitted.ratings
+        plan, spreads = RatingPlan(settings, _fit_transfer(run, fitted, cases)), fitted.ratings.spreads
+        model = plan.applied_to(fitted.ratings, training)
         # In units of each domain's spread, so that a 0–100 domain does not drown a 1–5 one.
         losses = [
-            (rating_errors(model, run.dataset, domain, each) / fitted.spreads[training.items.domain_numbers[domain]])
-            ** 2
+            (rating_errors(model, run.dataset, domain, each) / spreads[training.items.domain_numbers[domain]]) ** 2
             @ each.weights
             for (domain, _), each in cases.items()
         ]
         return Trial(settings, (plan, model), -float(sum(losses)))
 
     space = replace(isgd.SEARCH_SPACE, start=effort.starting_settings(name, isgd.SEARCH_SPACE.start))
-    return effort.search(name, space, attempt, isgd.COST * budget_share, progress)
+    plan, model = effort.search(name, space, attempt, isgd.COST * budget_share, progress).fitted
+    assert model.ratings
+    plan = replace(plan, context=_fit_context(run, split, plan, model, cases))
+    return plan, plan.applied_to(model.ratings, training)
 
 
 def _fit_transfer(run: Run, model: Model, cases: Mapping[Segment, Cases]) -> dict[str, float]:
@@ -107,3 +114,38 @@ def _fit_transfer(run: Run, model: Model, cases: Mapping[Segment, Cases]) -> dic
             if gain.exceeds(0, errors=1):
                 transfer[domain] = min(gain.mean / each.mean(personal**2).mean, 1)
     return transfer
+
+
+def _fit_context(
+    run: Run, split: Split, plan: RatingPlan, model: Model, cases: Mapping[Segment, Cases]
+) -> dict[str, float]:
+    """Fits, by least squares, the weights of the context's signals that lessen the errors beyond chance."""
+    training, dataset = split.training, run.dataset
+    assert model.ratings
+    if not (training.vocabulary or any(split.cuts.values())):
+        return {}
+    engine, parts = (
+        with_catalog(replace(plan, context={SIGNALS[0]: 0}).applied_to(model.ratings, training), dataset),
+        [],
+    )
+    context = engine.model.rating_context
+    assert context
+    for (domain, _), each in ((segment, each.some(_REQUESTS_FOR_CONTEXT)) for segment, each in cases.items()):
+        number, predictions = training.items.domain_numbers[domain], []
+        # A prediction is linear in the weights, so each signal shows as the change that a weight of 1 makes.
+        for weights in np.eye(len(SIGNALS) + 1, len(SIGNALS), -1, np.float32):
+            variant = replace(engine.model, rating_context=replace(context, weights=weights))
+            found = predict_with(replace(engine, catalog=replace(engine.catalog, model=variant)), dataset, each)
+            predictions.append(np.nan_to_num(found, nan=model.ratings.means[number]))
+        changes = (np.array([each.targets.ratings, *predictions[1:]]) - predictions[0]) / model.ratings.spreads[number]
+        parts.append((changes.T, each.targets.users, each.weights))
+    changes, users, case_weights = map(np.concatenate, zip(*parts, strict=True))
+    errors, signals = changes[:, 0], changes[:, 1:]
+    proven = [
+        n
+        for n in range(len(SIGNALS))
+        if abs((gain := estimate(errors * signals[:, n], users, case_weights)).mean) > _PROOF * gain.error
+    ]
+    roots = np.sqrt(case_weights)
+    fitted = np.linalg.lstsq(signals[:, proven] * roots[:, None], errors * roots)[0]
+    return {SIGNALS[n]: float(weight) for n, weight in zip(proven, fitted, strict=True)}

@@ -12,15 +12,16 @@ import numpy as np
 
 from crossrec.arrays import Floats, Ints, kernel
 from crossrec.data.item_index import UNKNOWN
-from crossrec.models.base import DenseModel, ModelInput, RankingModel, SparseModel
+from crossrec.models.base import DenseModel, RankingModel, SparseModel
 from crossrec.models.blend import Blend
+from crossrec.models.inputs import ModelInput
 from crossrec.models.linear import add_scaled
 from crossrec.threads import in_parallel
 from crossrec_training.evaluation.cases import Cases
-from crossrec_training.evaluation.statistics import usual_most
+from crossrec_training.models.likes import usual_most
 from crossrec_training.models.training_set import TrainingSet
 
-_NEGATIVES = 1_500
+_NEGATIVES, _MOST_REQUESTS = 1_500, 4_000
 _REQUESTS_PER_TASK = 512
 
 
@@ -51,7 +52,7 @@ class Sample:
 
     @classmethod
     def of(cls, cases: Cases, training: TrainingSet, domain: str) -> Self:
-        cases = cases.where(training.numbers[cases.targets.items] != UNKNOWN)
+        cases = cases.where(training.numbers[cases.targets.items] != UNKNOWN).some(_MOST_REQUESTS)
         targets = cases.targets._replace(items=training.numbers[cases.targets.items])
         cases = Cases(cases.histories.renumbered(training.numbers), targets, cases.weights)
         blend = blank_blend(training, domain)
@@ -95,7 +96,7 @@ class Sample:
                 columns = count + np.arange(len(owners)) - owners.searchsorted(owners)
                 wanted = np.tile(np.pad(self.negatives, (0, columns.max() + 1 - count)), (each, 1))
                 wanted[owners, columns] = positions
-                scores = model.scores(users, np.tile(weights, (each, 1))).at(wanted, self.blank_blend.size)
+                scores = model.scores(users, np.tile(weights, (each, 1))).at(wanted)
                 found.targets[cases], found.negatives[requests] = scores[owners, columns], scores[:, :count]
 
         list(in_parallel(score_part, self._parts))
@@ -116,12 +117,13 @@ class Sample:
 
     @cached_property
     def _parts(self) -> list[tuple[slice, ModelInput]]:
-        histories = self.cases.histories
+        histories, times = self.cases.histories, self.cases.request_times
         parts = [
             slice(n, min(n + _REQUESTS_PER_TASK, len(histories))) for n in range(0, len(histories), _REQUESTS_PER_TASK)
         ]
         return [
-            (part, self.blank_blend.prepare(histories.of_users(np.arange(part.start, part.stop)))) for part in parts
+            (part, self.blank_blend.prepare(histories.of_users(np.arange(part.start, part.stop)), times[part]))
+            for part in parts
         ]
 
 

@@ -19,6 +19,7 @@ class Budget(NamedTuple):
 
     trials: int
     seconds: float = math.inf
+    worth_tuning: float = -math.inf  # the quality below which the first fit is also the last
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def search(
         return best is trial
 
     settled = None
-    while settled != best_point:
+    while settled != best_point and not best.quality < budget.worth_tuning:
         settled = best_point
         for axis in axes:
             for direction in (1, -1):

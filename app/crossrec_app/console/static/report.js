@@ -3,7 +3,7 @@
 import { lineChart } from "./charts.js";
 import { badge, card, count, h, note, table } from "./dom.js";
 
-const GROUPS = { warm: "with history here", cold: "only elsewhere", empty: "with no history", single: "of one item" };
+const GROUPS = { warm: "with history here", cold: "only elsewhere", empty: "with no history", single: "of one item", basket: "with a cart" };
 const HELP = { better: ["yes", "good"], level: ["not measurably", ""], worse: ["no", "bad"] };
 export const RANKING = {
   part: "ranking",
@@ -43,6 +43,7 @@ export function reportCard({ version, refusal, report }) {
     !ranking.length && !ratings.length && note("There was too little data to hold any out, so there are no figures."),
     figures(report, RANKING, "Ranking: NDCG@10 in percent, higher is better", "Popularity"),
     figures(report, { ...RANKING, part: "similar_items" }, "Similar items: NDCG@10 in percent", "Popularity"),
+    figures(report, { ...RANKING, part: "bought_together" }, "Bought together: NDCG@10 in percent", "Popularity"),
     figures(report, RATINGS, "Ratings: RMSE, lower is better", "Item average"),
     chart && [
       h("h3", {}, "Learning curve", h("small", {}, "ETL's validation score against a sample of the catalog")),

@@ -49,6 +49,7 @@ ITEMS = Layout(
         "title": "title name productname itemname producttitle movietitle booktitle",
         "categories": "categories category genres genre tags",
         "available": "available instock availability active",
+        "description": "description productdescription",
     },
     ("item_id",),
     {"movielens": "item_id,title,categories", "movielens-100k": "item_id,title" + ",_" * 22},

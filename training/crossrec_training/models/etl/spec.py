@@ -4,14 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crossrec.arrays import Ints
-from crossrec.data.histories import Histories
 from crossrec.models.etl import Etl
-from crossrec_training.models.base import Axis, Epoch, ModelSpec, SearchSpace
+from crossrec_training.models.base import Axis, Epoch, FitInput, ModelSpec, SearchSpace
 from crossrec_training.models.etl.fit import EtlTrainer
 from crossrec_training.models.etl.settings import PAPER_RECIPE, EtlSettings
 from crossrec_training.options import Options
-from crossrec_training.runtime.processes import Processes
 
 _EVENTS_FOR_ALL_EPOCHS, _FEWEST_EPOCHS = 1_000_000, 8
 _AXES = (
@@ -32,8 +29,8 @@ def _search_space(options: Options, events: int) -> SearchSpace[EtlSettings]:
     )
 
 
-def _fit(histories: Histories, processes: Processes, starts: Ints, settings: EtlSettings, seed: int) -> Iterator[Epoch]:
-    trainer = EtlTrainer(histories.interactions, processes, starts, settings, seed)
+def _fit(data: FitInput, settings: EtlSettings) -> Iterator[Epoch]:
+    trainer = EtlTrainer(data.histories.interactions, data.processes, data.starts, settings, data.seed)
     return (Epoch(number, settings.stop_after or settings.epochs, trainer.export) for number in trainer.epochs())
 
 

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-from crossrec.arrays import Ints
-from crossrec.data.histories import Histories
-from crossrec_training.models.base import Axis, Epoch, SearchSpace
+from crossrec_training.models.base import Axis, Epoch, FitInput, SearchSpace
 from crossrec_training.models.isgd.fit import IsgdTrainer
 from crossrec_training.models.isgd.settings import IsgdSettings
-from crossrec_training.runtime.processes import Processes
 
 NAME = "isgd"
 COST = 0.3  # of its search, relative to that of all the ranking models
@@ -31,13 +28,6 @@ SEARCH_SPACE = SearchSpace(
 )
 
 
-def fit_isgd(
-    histories: Histories,
-    processes: Processes,
-    starts: Ints,
-    settings: IsgdSettings,
-    seed: int,
-    only: slice | None = None,
-) -> Iterator[Epoch]:
-    trainer = IsgdTrainer(histories.interactions, processes, starts, settings, seed, only)
+def fit_isgd(data: FitInput, settings: IsgdSettings, only: slice | None = None) -> Iterator[Epoch]:
+    trainer = IsgdTrainer(data.histories.interactions, data.processes, data.starts, settings, data.seed, only)
     return (Epoch(number, settings.epochs, trainer.export) for number in trainer.epochs())

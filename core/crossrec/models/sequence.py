@@ -1,0 +1,139 @@
+"""The sequence model's forward pass, for serving. `crossrec_training.models.sequence.network` is its twin in torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossrec import clock
+from crossrec.arrays import Flags, Floats, Ints, kernel
+from crossrec.models.base import DenseModel
+from crossrec.models.inputs import ModelInput
+from crossrec.models.linear import add_product, add_scaled, dot
+
+GAP_BUCKETS = 22  # the last begins at four years
+EVENT_CLASSES = 3
+NORM_EPSILON = 1e-5
+
+
+def gap_buckets(gaps: Ints) -> Ints:
+    """Bucket n holds the gaps of about 2ⁿ minutes."""
+    buckets: Ints = np.minimum(np.log2(1 + np.maximum(gaps, 0) // (60 * clock.SECOND)), GAP_BUCKETS - 1).astype(
+        np.int64
+    )
+    return buckets
+
+
+def event_classes(weights: Floats, hides: Flags) -> Ints:
+    """0 for a glance such as a view, 1 for an intent such as a cart, and 2 for having the item."""
+    return np.where(hides, 2, weights >= 0.5).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Sequence(DenseModel):
+    """Predicts the next item from a user's last events in all domains.
+
+    Each of a few heads takes a weighted mean of those events' item vectors. Its weights depend on an event's place from
+    the end, its class, and how long ago it was. A small network turns the means into the query.
+    An item's vector is one of its own plus those of its words, so a new item has one too.
+    """
+
+    signals = ("next",)
+
+    starts: Ints
+    table: Floats  # (items, width + 1) with each item's bias last
+    word_table: Floats  # (words, width + 1)
+    attention: Floats  # (places + GAP_BUCKETS + EVENT_CLASSES, heads) logits to add up
+    gates: Floats  # (heads, width): the share of each mean that goes straight to the query
+    hidden_layer: Floats  # (hidden, heads · width)
+    contexts: Floats  # (GAP_BUCKETS + domains, hidden): biases by the time since the last event, and by the target
+    output_layer: Floats  # (width, hidden)
+
+    @property
+    def places(self) -> int:
+        """How many events it looks back."""
+        return len(self.attention) - GAP_BUCKETS - EVENT_CLASSES
+
+    def queries(self, users: ModelInput, weights: Floats) -> Floats:
+        events, new = users.recent, users.live.words
+        gaps = gap_buckets(users.moments.repeat(np.diff(events.starts)) - events.times)
+        domain = GAP_BUCKETS + int(self.starts.searchsorted(users.target.start))
+        classes = event_classes(events.weights, events.hides)
+        vectors = (int(self.starts[0]), self.table, new.first, self._all_new_rows(users))
+        layers = (self.attention, self.gates, self.hidden_layer, self.contexts, self.output_layer)
+        return _forward(events.starts, events.items, gaps, classes, *vectors, *layers, domain, weights)
+
+    def new_rows(self, users: ModelInput) -> Floats:
+        new, first = users.live.new, users.live.words.first
+        return self._all_new_rows(users)[new.start - first : new.stop - first]
+
+    def _all_new_rows(self, users: ModelInput) -> Floats:
+        """Zeros for an item of a domain that the model was not fitted on."""
+        new = users.live.words
+        if (rows := new.derived.get(id(self.word_table))) is None:
+            rows = _sum_words(new.rows.starts, new.rows.words, new.rows.weights, self.word_table)
+            rows[(new.neighborhoods[:, 0] < self.starts[0]) | (new.neighborhoods[:, 1] > self.starts[-1])] = 0
+            new.derived[id(self.word_table)] = rows
+        found: Floats = rows
+        return found
+
+
+@kernel
+def _sum_words(starts: Ints, words: Ints, weights: Floats, word_table: Floats) -> Floats:
+    rows = np.zeros((len(starts) - 1, word_table.shape[1]), np.float32)
+    for item in range(len(rows)):
+        for at in range(starts[item], starts[item + 1]):
+            add_scaled(rows[item], weights[at], word_table[words[at]])
+    return rows
+
+
+@kernel
+def _forward(
+    starts: Ints,
+    items: Ints,
+    gaps: Ints,
+    classes: Ints,
+    first: int,
+    table: Floats,
+    first_new: int,
+    new_rows: Floats,
+    attention: Floats,
+    gates: Floats,
+    hidden_layer: Floats,
+    contexts: Floats,
+    output_layer: Floats,
+    domain: int,
+    signal_weights: Floats,
+) -> Floats:
+    (heads, width), places = gates.shape, len(attention) - GAP_BUCKETS - EVENT_CLASSES
+    queries = np.zeros((len(starts) - 1, width + 1), np.float32)
+    for user in range(len(queries)):
+        means, totals = np.zeros((heads, width), np.float32), np.zeros(heads, np.float32)
+        place, last_gap = 0, 0
+        for event in range(starts[user + 1] - 1, starts[user] - 1, -1):
+            if 0 <= items[event] - first < len(table):
+                vector = table[items[event] - first, :width]
+            elif 0 <= items[event] - first_new < len(new_rows):
+                vector = new_rows[items[event] - first_new, :width]
+            else:
+                continue
+            square = dot(vector, vector)
+            if square == 0 or place == places:
+                continue
+            last_gap = last_gap if place else gaps[event]
+            for head in range(heads):
+                logit = attention[place, head] + attention[places + gaps[event], head]
+                weight = np.exp(logit + attention[places + GAP_BUCKETS + classes[event], head])
+                add_scaled(means[head], np.float32(weight / np.sqrt(square / width + NORM_EPSILON)), vector)
+                totals[head] += weight
+            place += 1
+        if place and signal_weights[user, 0] != 0:
+            query, hidden = queries[user], contexts[last_gap] + contexts[domain]
+            for head in range(heads):
+                for at in range(width):
+                    means[head, at] /= totals[head]
+                    query[at] += gates[head, at] * means[head, at]
+            add_product(hidden, hidden_layer, means.ravel())
+            add_product(query[:width], output_layer, np.maximum(hidden, np.float32(0)))
+            query[width] = 1
+            query *= signal_weights[user, 0]
+    return queries

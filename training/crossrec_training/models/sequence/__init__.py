@@ -1,0 +1,1 @@
+"""The sequence model: predicts a user's next item from their last events."""

@@ -1,0 +1,141 @@
+"""Learns a domain's re-rankers from held-out stretches, with signals from models that have not seen those."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from crossrec.arrays import Flags, Floats
+from crossrec.models.base import RankingModel
+from crossrec.models.blend import UserGroup
+from crossrec.models.model import Model
+from crossrec.models.reranker import Reranker
+from crossrec_training.evaluation.cases import MANY_REPEATS, Cases
+from crossrec_training.evaluation.replay import Replay, Timeline
+from crossrec_training.evaluation.splits import Split
+from crossrec_training.models.registry import spec_of
+from crossrec_training.models.reranker import Examples, fit_reranker
+from crossrec_training.run import Run
+from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.lessons import Lesson, collect
+from crossrec_training.tuning.plans import RankingPlan
+from crossrec_training.tuning.samples import gains
+
+_TUNING, _REPORT = 0, 1  # places in the pairs of `Timed`
+_FEWEST_REQUESTS = 300
+_FEWEST_IN_A_GROUP = 30
+_STEPS = 300  # of the live counts, which it must see nearly as fresh as they are in serving
+_HELD_OUT = 0.2  # the share of the users who decide when to stop, and whether the re-ranker beats the blend
+_PROOF = 0.5  # standard errors; few, since the blend was tuned on those users too
+_KEPT_REQUESTS = 24_000  # in all domains, for the last fit
+
+
+@dataclass
+class RerankerTuning:
+    """Goes by a domain, and by whether the re-ranker is the one for baskets."""
+
+    run: Run
+    split: Split
+    _kept: dict[tuple[str, bool], Examples] = field(default_factory=dict)
+
+    def add_to(
+        self,
+        plan: RankingPlan,
+        feeders: Mapping[str, list[str]],
+        models: dict[str, RankingModel],
+        progress: Progress,
+        *,
+        with_baskets: bool = True,
+    ) -> RankingPlan:
+        """With the re-rankers that beat their blends in the tuning stretch.
+
+        `feeders` names, for each domain, the models that its re-rankers should get beside those of its blend.
+        """
+        blends, training = dict(plan.blends), self.split.training
+        for n, (domain, timed) in enumerate(self.split.timed.items()):
+            progress(n / len(self.split.timed))
+            if (
+                domain not in blends
+                or not feeders.get(domain)
+                or len(timed.visits[_TUNING].histories) < _FEWEST_REQUESTS
+            ):
+                continue
+            shapes = {name: (len(UserGroup), len(spec_of(name).scorer.signals)) for name in feeders[domain]}
+            silent = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+            fed = replace(blends[domain], weights=silent | blends[domain].weights)
+            model = training.model(replace(plan, blends={domain: fed}).fit(self.run, training, Progress(), models))
+            reranker = self._learn(model, domain, False)
+            has_carts = with_baskets and len(timed.carts[_TUNING]) >= _FEWEST_REQUESTS
+            for_baskets = self._learn(model, domain, True) if has_carts else None
+            if reranker or for_baskets:
+                blends[domain] = replace(fed, reranker=reranker, basket_reranker=for_baskets)
+        return replace(plan, blends=blends)
+
+    def refit(self, plan: RankingPlan, model: Model) -> RankingPlan:
+        """Once the report is made, its stretch is learned from too. `model` is the plan, as fitted for the report."""
+        blends = dict(plan.blends)
+        for (domain, baskets), earlier in self._kept.items():
+            name, cases = "basket_reranker" if baskets else "reranker", self._cases(domain, baskets, _REPORT)
+            if len(cases):
+                examples, old = (
+                    earlier.joined(self._collect(model, domain, baskets, cases).examples),
+                    getattr(blends[domain], name),
+                )
+                new = fit_reranker(examples, old.groups, old.knows_repeats, self.run.options.seed)
+                blends[domain] = replace(blends[domain], **{name: new})  # type: ignore[arg-type]
+        return replace(plan, blends=blends)
+
+    def _learn(self, model: Model, domain: str, baskets: bool) -> Reranker | None:
+        """None if it does not beat the blend on users that it was not fitted on."""
+        cases = self._cases(domain, baskets, _TUNING)
+        if not 0 < self._held_out(cases).mean() < 0.5:
+            return None
+        lesson, requests = self._collect(model, domain, baskets, cases), cases.targets.requests
+        examples, groups = lesson.examples, self._groups(domain, cases, baskets)
+        reranker = fit_reranker(examples, groups, self._repeats(domain, baskets), self.run.options.seed)
+
+        def quality(scores: Floats) -> Floats:
+            scores = np.where(lesson.in_pool, scores, -np.inf)[requests]
+            own = np.where(lesson.is_target, scores, -np.inf).max(axis=1, keepdims=True)
+            places = (scores > own).sum(axis=1) + ((scores == own).sum(axis=1) - 1) / 2
+            return np.where(np.isfinite(own[:, 0]), gains(places), 0)
+
+        tested, gain = (
+            examples.held_out[requests],
+            quality(reranker.scores(examples.signals)) - quality(lesson.first_scores),
+        )
+        if not cases.where(tested).mean(gain[tested]).exceeds(0, _PROOF):
+            return None
+        latest = examples.take(
+            np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
+        )
+        self._kept[domain, baskets] = latest._replace(signals=latest.signals.astype(np.float16))
+        return reranker
+
+    def _collect(self, model: Model, domain: str, baskets: bool, cases: Cases) -> Lesson:
+        replay = Replay(Timeline(self.run.dataset, self.split.visible, [cases], _STEPS), model)
+        rng, repeats = np.random.default_rng(self.run.options.seed), self._repeats(domain, baskets)
+        return collect(replay, domain, cases, self._held_out(cases), rng, repeats=repeats, baskets=baskets)
+
+    def _cases(self, domain: str, baskets: bool, stretch: int) -> Cases:
+        return (self.split.timed[domain].carts if baskets else self.split.timed[domain].visits)[stretch]
+
+    def _repeats(self, domain: str, baskets: bool) -> bool:
+        return self.split.timed[domain].repeat_share >= MANY_REPEATS and not baskets
+
+    def _held_out(self, cases: Cases) -> Flags:
+        """For each request. A user is held out in both stretches or in neither."""
+        users = cases.targets.users[cases.targets.requests.searchsorted(np.arange(len(cases.histories)))]
+        held_out: Flags = np.random.default_rng([self.run.options.seed, 1]).random(users.max() + 1)[users] < _HELD_OUT
+        return held_out
+
+    def _groups(self, domain: str, cases: Cases, baskets: bool) -> Flags:
+        """The groups that there were enough requests of."""
+        likes = cases.histories.interactions.likes
+        anywhere = np.diff(likes.starts) > 0
+        here = np.diff(likes.where(likes.within(self.run.dataset.items.span_of(domain))).starts) > 0
+        elsewhere = np.where(anywhere, UserGroup.COLD, UserGroup.EMPTY)
+        groups = np.where(here, UserGroup.BASKET if baskets else UserGroup.WARM, elsewhere)
+        enough: Flags = np.bincount(groups, minlength=len(UserGroup)) >= _FEWEST_IN_A_GROUP
+        enough[UserGroup.EMPTY] |= not baskets  # some requests are made anonymous
+        return enough
