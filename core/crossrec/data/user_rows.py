@@ -20,9 +20,14 @@ class UserRows:
         return len(self.starts) - 1
 
     @property
+    def lengths(self) -> Ints:
+        """How many rows each user has."""
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
     def users(self) -> Ints:
         """The user of each row."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
 
     def where(self, keep: Flags) -> Self:
         """The same users with only some of their rows."""

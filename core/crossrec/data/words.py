@@ -20,6 +20,7 @@ _MARKUP = re.compile(r"<[^<>]*>|&#?\w+;")
 DESCRIPTION_READ = 2_000  # characters
 _LONGEST_TEXT = 80  # words of a title or a description
 _PAIR_WEIGHT, _DESCRIPTION_WEIGHT = 0.5, 0.3  # beside a word of the title
+_RARITY_POWER = 2  # above plain TF-IDF's 1, since a shared brand or product line tells far more than a shared noun
 
 
 class ItemText(NamedTuple):
@@ -43,6 +44,12 @@ class WordRows:
         entries = slice(self.starts[item], self.starts[item + 1])
         return self.words[entries], self.weights[entries]
 
+    def flattened(self) -> Self:
+        """With the roots of the weights. A model that learns something of each word knows the common ones best."""
+        owners = np.arange(len(self)).repeat(np.diff(self.starts))
+        weights = np.sqrt(self.weights / np.bincount(owners, self.weights)[owners])
+        return type(self)(self.starts, self.words, weights.astype(np.float32))
+
     def take(self, items: Ints) -> Self:
         entries = ranges(self.starts[items], self.starts[items + 1])[1]
         return type(self)(offsets(np.diff(self.starts)[items]), self.words[entries], self.weights[entries])
@@ -61,7 +68,7 @@ class Vocabulary:
     """The words that at least two items share. A word is known by its hash, so no text is stored."""
 
     hashes: Ints  # sorted
-    rarities: Floats  # the inverse document frequency of each
+    rarities: Floats  # a power of the inverse document frequency of each
 
     def __len__(self) -> int:
         return len(self.hashes)
@@ -71,7 +78,7 @@ class Vocabulary:
         """Also returns the texts' rows."""
         terms = _Terms.of(texts)
         hashes, counts = np.unique(terms.hashes, return_counts=True)
-        rarities = np.log((np.count_nonzero(terms.lengths) + 1) / counts[counts > 1])
+        rarities = np.log((np.count_nonzero(terms.lengths) + 1) / counts[counts > 1]) ** _RARITY_POWER
         vocabulary = cls(hashes[counts > 1], rarities.astype(np.float32))
         return vocabulary, vocabulary._rows(terms)
 

@@ -9,7 +9,7 @@ from crossrec.models.base import NOTHING
 from crossrec.models.scan import Filter
 
 # How many more than k a re-ranker gets from the first stage. More would cost time, and seldom change a list.
-_EXTRA_TRAINED, _EXTRA_NEW = 80, 10
+_EXTRA_TRAINED, _EXTRA_NEW = 90, 10
 
 
 def retrieve(scorer: Scorer, allowed: Filter, k: int) -> Candidates:
@@ -31,7 +31,7 @@ def pool_for_reranker(scorer: Scorer, allowed: Filter, k: int) -> Ints:
     """(users, more than k) positions: the first stage's best, and what the models propose."""
     assert scorer.items.ranker
     assert scorer.users
-    parts = [_shortlist(scorer, allowed, k + _EXTRA_TRAINED)]
+    parts = [_shortlist(scorer, allowed, k, _EXTRA_TRAINED)]
     if scorer.items.new_ids:
         parts.append(_shortlist_new(scorer, allowed, k + _EXTRA_NEW))
     proposals = (model.proposals(scorer.users) for model in scorer.items.ranker.blend.models.values())
@@ -40,14 +40,14 @@ def pool_for_reranker(scorer: Scorer, allowed: Filter, k: int) -> Ints:
     return np.ascontiguousarray(pool[:, : max(k, np.count_nonzero(pool.max(axis=0) != NOTHING))])
 
 
-def _shortlist(scorer: Scorer, allowed: Filter, k: int) -> Ints:
+def _shortlist(scorer: Scorer, allowed: Filter, k: int, spare: int = 0) -> Ints:
     items, queries = scorer.items, scorer.queries
     if items.ranker and queries:
-        positions = items.ranker.shortlist(queries, allowed, k)
+        positions = items.ranker.shortlist(queries, allowed, k, spare)
     else:
-        positions = np.full((len(scorer.strategies), k), NOTHING)
+        positions = np.full((len(scorer.strategies), k + spare), NOTHING)
     for user in scorer.popular_users:
-        popular = scorer.bestsellers.first(allowed, user, k)
+        popular = scorer.bestsellers.first(allowed, user, k + spare)
         positions[user, : len(popular)], positions[user, len(popular) :] = popular, NOTHING
     return positions
 

@@ -5,7 +5,7 @@ models for a weighted sum of their signals. A re-ranker asks any model for each 
 """
 
 from abc import ABC, abstractmethod
-from functools import partial
+from functools import lru_cache, partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -35,9 +35,15 @@ class SparseScores(NamedTuple):
             return cls(np.zeros(users + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
         starts, positions, values = zip(*parts, strict=True)
         if users == 1:
-            return cls(sum(starts[1:], starts[0]), np.concatenate(positions), np.concatenate(values))
+            joined = np.concatenate(positions)
+            return cls(np.array([0, len(joined)]), joined, np.concatenate(values))
         order = np.concatenate([np.arange(users).repeat(np.diff(each)) for each in starts]).argsort(kind="stable")
         return cls(sum(starts[1:], starts[0]), np.concatenate(positions)[order], np.concatenate(values)[order])
+
+    def scaled(self, factors: Floats) -> "SparseScores":
+        """With each user's amounts times their factor."""
+        each = factors if len(factors) == 1 else factors.repeat(np.diff(self.starts))
+        return SparseScores(self.starts, self.positions, self.values * each)
 
     def at(self, positions: Ints) -> Floats:
         """Each user's sum at their row of `positions` (users, n)."""
@@ -63,10 +69,6 @@ class RankingModel(ABC):
         """Trained items that are like a new one, with shares that add up to 1, if this model can tell."""
         return None
 
-    def _one_at_a_time(self, users: int) -> list[Floats]:
-        """For each signal, (users, signals) weights that pick it alone."""
-        return [row[None].repeat(users, axis=0) for row in np.eye(len(self.signals), dtype=np.float32)]
-
 
 class DenseModel(RankingModel):
     """A model whose score is a user's query vector times the item's row of `table`."""
@@ -85,7 +87,7 @@ class DenseModel(RankingModel):
     def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
         found = np.zeros((len(positions), len(self.signals), positions.shape[1]), np.float32)
         table, new_rows = self.rows_of(users.target), self.new_rows(users)
-        for signal, weights in enumerate(self._one_at_a_time(len(positions))):
+        for signal, weights in enumerate(_one_at_a_time(len(self.signals), len(positions))):
             add_dots(found[:, signal], self.queries(users, weights), 0, table, new_rows, positions)
         return found
 
@@ -103,8 +105,16 @@ class SparseModel(RankingModel):
         """The sum of its signals, each times its column of `weights` (users, signals)."""
 
     def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
-        each = [self.scores(users, weights).at(positions) for weights in self._one_at_a_time(len(positions))]
-        return np.stack(each, axis=1)
+        found = np.empty((len(positions), len(self.signals), positions.shape[1]), np.float32)
+        for signal, weights in enumerate(_one_at_a_time(len(self.signals), len(positions))):
+            found[:, signal] = self.scores(users, weights).at(positions)
+        return found
+
+
+@lru_cache(16)
+def _one_at_a_time(signals: int, users: int) -> list[Floats]:
+    """For each signal, (users, signals) weights that pick it alone."""
+    return [row[None].repeat(users, axis=0) for row in np.eye(signals, dtype=np.float32)]
 
 
 @partial(kernel, inline=True)

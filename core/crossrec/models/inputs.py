@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from crossrec.data.interactions import Interactions
 from crossrec.data.words import WordRows
 
 RECENT_EVENTS = 50
+Derived = TypeVar("Derived")
 
 
 class Trends(NamedTuple):
@@ -55,6 +56,14 @@ class ModelInput:
     moments: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # (users,) when each is asked about
     live: LiveItems = field(default_factory=LiveItems)
     uninformative: Ints | None = None  # items that nearly everyone has
+    _derived: dict[int, Any] = field(default_factory=dict, init=False)
+
+    def once(self, model: object, derive: Callable[["ModelInput"], Derived]) -> Derived:
+        """What a model makes of these users. It is kept, since the blend and the re-ranker both ask."""
+        if id(model) not in self._derived:
+            self._derived[id(model)] = (model, derive(self))  # holding the model keeps its id its own
+        found: Derived = self._derived[id(model)][1]
+        return found
 
     @cached_property
     def recent(self) -> Histories:

@@ -17,9 +17,9 @@ class Ranker:
     reranker: Reranker | None = None  # without one, the blend has the last word
     basket_reranker: Reranker | None = None  # for what goes into the same order
 
-    def shortlist(self, queries: Queries, allowed: Filter, k: int) -> Ints:
-        """(users, more than k) positions in no order, padded with NOTHING, that hold each user's best k."""
-        return self.index.shortlist(queries.vectors, queries.sparse, allowed, k)
+    def shortlist(self, queries: Queries, allowed: Filter, k: int, spare: int = 0) -> Ints:
+        """(users, more than k + spare) positions in no order, padded with NOTHING, that hold each user's best k."""
+        return self.index.shortlist(queries.vectors, queries.sparse, allowed, k, spare)
 
     def directions(self, positions: Ints) -> Floats:
         """Unit vectors that tell some items apart: theirs as users' queries weigh them, less their mean."""

@@ -31,7 +31,7 @@ class Repeats(RankingModel):
     def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
         events, rates = users.histories, self.rates[users.target.start - self.first : users.target.stop - self.first]
         columns = (events.items, events.weights, events.hides, events.times, events.quantities)
-        distinct = np.diff(events.interactions.starts)
+        distinct = events.interactions.lengths
         return _describe(events.starts, *columns, distinct, users.moments, users.bounds, rates, positions)
 
     def proposals(self, users: ModelInput) -> Ints:

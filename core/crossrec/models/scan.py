@@ -21,6 +21,7 @@ from crossrec.models.linear import add_product, dot
 from crossrec.models.lookup import EMPTY, new_table, slot_of
 
 HEAD = 32
+SPARE_PER_PLACE = 4  # from which on a shortlist is a pool
 _CHUNK = 16_384
 
 
@@ -63,6 +64,7 @@ class ScanIndex:
     lengths: Floats  # (items,)
     tail_lengths: Floats  # (items,)
     slack: float = 1.0  # the largest cosine that unread dimensions are expected to have with a query
+    pool_slack: float = 1.0  # the same where a shortlist has many spare places, which let it be hastier
 
     @classmethod
     def build(cls, vectors: Callable[[Ints], Floats], size: int, queries: Floats) -> Self:
@@ -84,11 +86,12 @@ class ScanIndex:
             order, rows, item_basis, query_basis, units, steps[order], heads, tails, lengths[order], tail_lengths[order]
         )
 
-    def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Filter, k: int) -> Ints:
-        """(users, more than k) positions in no order, padded with NOTHING, that hold each user's best k."""
+    def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Filter, k: int, spare: int = 0) -> Ints:
+        """(users, more than k + spare) positions in no order, padded with NOTHING, that hold each user's best k."""
+        slack = min(self.pool_slack, self.slack) if spare >= SPARE_PER_PLACE * k else self.slack
         arguments: list[Any] = [self.order, self.rows, self.query_basis, self.units, self.steps, self.heads, self.tails]
-        arguments += [self.lengths, self.tail_lengths, np.float32(self.slack), vectors, *sparse, *allowed]
-        return _scan(k + 6 + k // 8, *arguments)  # a few more than k, since the codes are rounded
+        arguments += [self.lengths, self.tail_lengths, np.float32(slack), vectors, *sparse, *allowed]
+        return _scan(k + 6 + k // 8 + spare, *arguments)  # a few more than k, since the codes are rounded
 
 
 def _bases(items: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:

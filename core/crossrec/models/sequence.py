@@ -13,14 +13,13 @@ from crossrec.models.linear import add_product, add_scaled, dot
 GAP_BUCKETS = 22  # the last begins at four years
 EVENT_CLASSES = 3
 NORM_EPSILON = 1e-5
+_MINUTE = 60 * clock.SECOND
 
 
-def gap_buckets(gaps: Ints) -> Ints:
+@kernel
+def _gap_bucket(gap: int) -> int:
     """Bucket n holds the gaps of about 2ⁿ minutes."""
-    buckets: Ints = np.minimum(np.log2(1 + np.maximum(gaps, 0) // (60 * clock.SECOND)), GAP_BUCKETS - 1).astype(
-        np.int64
-    )
-    return buckets
+    return min(int(np.log2(1 + max(gap, 0) // _MINUTE)), GAP_BUCKETS - 1)
 
 
 def event_classes(weights: Floats, hides: Flags) -> Ints:
@@ -54,13 +53,21 @@ class Sequence(DenseModel):
         return len(self.attention) - GAP_BUCKETS - EVENT_CLASSES
 
     def queries(self, users: ModelInput, weights: Floats) -> Floats:
+        return users.once(self, self._unweighted_queries) * weights
+
+    def _unweighted_queries(self, users: ModelInput) -> Floats:
         events, new = users.recent, users.live.words
-        gaps = gap_buckets(users.moments.repeat(np.diff(events.starts)) - events.times)
         domain = GAP_BUCKETS + int(self.starts.searchsorted(users.target.start))
-        classes = event_classes(events.weights, events.hides)
+        history = (
+            events.starts,
+            events.items,
+            events.times,
+            event_classes(events.weights, events.hides),
+            users.moments,
+        )
         vectors = (int(self.starts[0]), self.table, new.first, self._all_new_rows(users))
         layers = (self.attention, self.gates, self.hidden_layer, self.contexts, self.output_layer)
-        return _forward(events.starts, events.items, gaps, classes, *vectors, *layers, domain, weights)
+        return _forward(*history, *vectors, *layers, domain)
 
     def new_rows(self, users: ModelInput) -> Floats:
         new, first = users.live.new, users.live.words.first
@@ -70,7 +77,7 @@ class Sequence(DenseModel):
         """Zeros for an item of a domain that the model was not fitted on."""
         new = users.live.words
         if (rows := new.derived.get(id(self.word_table))) is None:
-            rows = _sum_words(new.rows.starts, new.rows.words, new.rows.weights, self.word_table)
+            rows = _sum_words(new.rows.starts, new.rows.words, new.rows.flattened().weights, self.word_table)
             rows[(new.neighborhoods[:, 0] < self.starts[0]) | (new.neighborhoods[:, 1] > self.starts[-1])] = 0
             new.derived[id(self.word_table)] = rows
         found: Floats = rows
@@ -90,8 +97,9 @@ def _sum_words(starts: Ints, words: Ints, weights: Floats, word_table: Floats) -
 def _forward(
     starts: Ints,
     items: Ints,
-    gaps: Ints,
+    times: Ints,
     classes: Ints,
+    moments: Ints,
     first: int,
     table: Floats,
     first_new: int,
@@ -102,7 +110,6 @@ def _forward(
     contexts: Floats,
     output_layer: Floats,
     domain: int,
-    signal_weights: Floats,
 ) -> Floats:
     (heads, width), places = gates.shape, len(attention) - GAP_BUCKETS - EVENT_CLASSES
     queries = np.zeros((len(starts) - 1, width + 1), np.float32)
@@ -119,14 +126,15 @@ def _forward(
             square = dot(vector, vector)
             if square == 0 or place == places:
                 continue
-            last_gap = last_gap if place else gaps[event]
+            gap = _gap_bucket(moments[user] - times[event])
+            last_gap = last_gap if place else gap
             for head in range(heads):
-                logit = attention[place, head] + attention[places + gaps[event], head]
+                logit = attention[place, head] + attention[places + gap, head]
                 weight = np.exp(logit + attention[places + GAP_BUCKETS + classes[event], head])
                 add_scaled(means[head], np.float32(weight / np.sqrt(square / width + NORM_EPSILON)), vector)
                 totals[head] += weight
             place += 1
-        if place and signal_weights[user, 0] != 0:
+        if place:
             query, hidden = queries[user], contexts[last_gap] + contexts[domain]
             for head in range(heads):
                 for at in range(width):
@@ -135,5 +143,4 @@ def _forward(
             add_product(hidden, hidden_layer, means.ravel())
             add_product(query[:width], output_layer, np.maximum(hidden, np.float32(0)))
             query[width] = 1
-            query *= signal_weights[user, 0]
     return queries

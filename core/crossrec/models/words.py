@@ -32,8 +32,8 @@ class Words(SparseModel):
     postings: WordRows  # the same by word: each one's items, in order
 
     def scores(self, users: ModelInput, weights: Floats) -> SparseScores:
-        starts, words, values = self._profiles(users)
-        strengths = np.einsum("ij,ij->i", values, weights.repeat(np.diff(starts), axis=0))
+        starts, words, values = users.once(self, self._profiles)
+        strengths = np.einsum("ij,ij->i", values, weights.repeat(starts[1:] - starts[:-1], axis=0))
         found = SparseScores(*_look_up(starts, words, strengths, _fields(self.postings), *users.bounds[:2]))
         if not (count := users.live.new.stop - users.live.new.start):
             return found
@@ -48,7 +48,7 @@ class Words(SparseModel):
         return SparseScores.total([found, new], len(weights))
 
     def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
-        return self._match(self._profiles(users), users, positions)
+        return self._match(users.once(self, self._profiles), users, positions)
 
     def stand_ins(self, users: ModelInput, item: int) -> tuple[Ints, Floats] | None:
         new = users.live.words

@@ -15,6 +15,8 @@ from crossrec_training.models.ease import EaseSettings, fit_ease
 from crossrec_training.models.neighbors import NeighborSettings, fit_neighbors
 
 _LARGEST = 200  # lines; a longer order or visit says little about any pair in it
+# What goes together follows the seasons. A half-life as a share of all lines, and what the oldest still count.
+_HALF_LIFE, _OLDEST = 0.2, 0.1
 
 
 def find_baskets(histories: Histories) -> tuple[Histories, Flags]:
@@ -56,13 +58,20 @@ BASKETS = ModelSpec(
 
 
 def _fit_regression(data: FitInput, settings: EaseSettings) -> Neighbors:
-    return fit_ease(data._replace(histories=find_baskets(data.histories)[0]), settings)
+    baskets = find_baskets(data.histories)[0]
+    ages = 1 - np.sort(baskets.times).searchsorted(baskets.times, "right") / max(len(baskets.times), 1)
+    strengths = np.sqrt(_OLDEST + (1 - _OLDEST) * 0.5 ** (ages / _HALF_LIFE)).astype(np.float32)
+    return fit_ease(data._replace(histories=replace(baskets, weights=baskets.weights * strengths)), settings)
 
 
 BASKET_EASE = ModelSpec(
     Neighbors,
     partial(in_one_go, _fit_regression),
-    lambda options, events: SearchSpace(EaseSettings(penalty=20, count=200), [Axis("penalty", 2, 1, 500)], trials=3),
+    lambda options, events: SearchSpace(
+        EaseSettings(penalty=8, dropout_odds=4, count=150, user_damping=0.4),
+        [Axis("dropout_odds", 3, 0.1, 40)],
+        trials=3,
+    ),
     cost=0.04,
     requires="dense_baskets",
     groups=(UserGroup.BASKET,),

@@ -21,6 +21,8 @@ HEAD_ITEMS = 5_000  # the solve takes the cube of this
 @dataclass(frozen=True)
 class EaseSettings:
     penalty: float = 10.0  # in roots of an item's mean number of likes
+    # The odds that an input is dropped (Steck, 2020). High ones suit a request that has only a few of a user's items.
+    dropout_odds: float = 0.25
     count: int = 300  # weights that are kept for each item
     user_damping: float = 0.25
 
@@ -31,7 +33,8 @@ def fit_ease(data: FitInput, settings: EaseSettings) -> Neighbors:
     by_user, by_item = likes.damping(settings.user_damping, 0)
     matrix = likes.scaled(by_user, by_item)[:, head]
     gram = data.processes.all_reduce(torch.from_numpy((matrix.T @ matrix).toarray()).to(data.processes.device))
-    gram.diagonal().add_(settings.penalty * float(gram.diagonal().mean()) ** 0.5)
+    diagonal = gram.diagonal()
+    diagonal += settings.dropout_odds * diagonal + settings.penalty * diagonal.mean() ** 0.5
     weights = torch.cholesky_inverse(torch.linalg.cholesky(gram))
     weights = (weights / -weights.diagonal()).fill_diagonal_(0)
     columns = weights.abs().topk(min(settings.count, len(head))).indices
@@ -45,7 +48,9 @@ def fit_ease(data: FitInput, settings: EaseSettings) -> Neighbors:
 EASE = ModelSpec(
     Neighbors,
     partial(in_one_go, fit_ease),
-    lambda options, events: SearchSpace(EaseSettings(), [Axis("penalty", 2, 1, 500)], trials=4),
+    lambda options, events: SearchSpace(
+        EaseSettings(), [Axis("penalty", 2, 1, 500), Axis("dropout_odds", 3, 0.02, 10)], trials=5
+    ),
     cost=0.1,
     requires="density",
 )

@@ -11,7 +11,7 @@ from crossrec.arrays import Flags, Floats, Ints
 from crossrec.models.reranker import Reranker, standardize
 
 _HIDDEN, _SECOND_HIDDEN = 32, 16
-_BATCH, _FEWEST_BATCHES = 64, 50  # requests in a step; steps in an epoch
+_BATCH, _FEWEST_BATCHES = 64, 25  # requests in a step; steps in an epoch
 _EPOCHS, _LINEAR_EPOCHS = 10, 2
 _RATE, _WEIGHT_DECAY = 0.01, 0.4
 _NORMALIZING = 0.02  # how strongly a request's scores are held to being log-probabilities

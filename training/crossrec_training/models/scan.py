@@ -11,11 +11,12 @@ from crossrec.data.histories import Histories
 from crossrec.models.blend import Blend, Queries
 from crossrec.models.inputs import ModelInput
 from crossrec.models.ranker import Ranker
-from crossrec.models.scan import Filter, ScanIndex
+from crossrec.models.scan import SPARE_PER_PLACE, Filter, ScanIndex
 
 _SAMPLED_USERS, _CALIBRATION_USERS = 2_000, 150
 SMALL_CATALOG = 5_000  # quick enough to scan with no slack
 _SLACKS, _RECALL = (0.25, 0.32, 0.4, 0.5, 0.63, 0.8), 0.997
+_POOL_SLACKS, _POOL_K, _POOL_RECALL = (0.1, 0.13, 0.16, 0.2, *_SLACKS), 20, 0.98
 
 
 def index_blend(blend: Blend, histories: Histories) -> Ranker:
@@ -40,7 +41,10 @@ def index_blend(blend: Blend, histories: Histories) -> Ranker:
 
 
 def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
-    """With a notch more slack than the least at which each sample of users still gets its exact top 10."""
+    """With a notch more slack than the least at which each sample of users still gets its exact top 10.
+
+    A pool needs less, for nearly all of a top 20.
+    """
     blend, trials = ranker.blend, []
     for sample in samples:
         had = sample.where(sample.within(blend.target) & sample.hides)
@@ -48,17 +52,23 @@ def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
             np.zeros(blend.size, np.int32), np.array([True]), had.starts, had.items - np.int64(blend.target.start)
         )
         queries = blend.queries(_prepared(blend, sample))
-        trials.append((queries, allowed, _top_scores(ranker, queries, allowed)[:, :1]))
-    for slack, with_margin in pairwise(_SLACKS):
+        trials.append((queries, allowed, _top_scores(ranker, queries, allowed, _POOL_K)))
+
+    def recall(slack: float, k: int, spare: int = 0) -> float:
         hasty = Ranker(blend, replace(ranker.index, slack=slack))
-        if all(np.mean(_top_scores(hasty, queries, allowed) >= tenth) >= _RECALL for queries, allowed, tenth in trials):
-            return Ranker(blend, replace(ranker.index, slack=with_margin))
-    return ranker
+        return min(
+            np.mean(_top_scores(hasty, queries, allowed, k, spare) >= exact[:, -k, None]).item()
+            for queries, allowed, exact in trials
+        )
+
+    slack = next((with_margin for each, with_margin in pairwise(_SLACKS) if recall(each, 10) >= _RECALL), 1)
+    enough = (each for each in _POOL_SLACKS if recall(each, _POOL_K, SPARE_PER_PLACE * _POOL_K) >= _POOL_RECALL)
+    return Ranker(blend, replace(ranker.index, slack=slack, pool_slack=next(enough, 1)))
 
 
-def _top_scores(ranker: Ranker, queries: Queries, allowed: Filter) -> Floats:
-    """Each user's best ten, from the tenth to the first."""
-    return np.sort(ranker.blend.scores(queries, ranker.shortlist(queries, allowed, 10)))[:, -10:]
+def _top_scores(ranker: Ranker, queries: Queries, allowed: Filter, k: int, spare: int = 0) -> Floats:
+    """Each user's best k, from the last to the first."""
+    return np.sort(ranker.blend.scores(queries, ranker.shortlist(queries, allowed, k, spare)))[:, -k:]
 
 
 def _some(histories: Histories, count: int) -> Histories:

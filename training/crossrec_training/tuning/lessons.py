@@ -20,6 +20,7 @@ _RANDOM_TRAINED, _RANDOM_NEW = 24, 8  # negatives from outside the pool, so that
 _OUTSIDE_POOL = 0.4  # the weight of a target that retrieval missed: getting the top of a list right matters more
 _QUIET = 0.06  # the share of the requests that are moved to when the log has long gone quiet
 _ANONYMOUS = 0.06  # the share that lose their history
+MADE_COLD = 0.04  # the share that lose their history in the domain
 _LONG_AFTER = 3 * 365 * clock.DAY
 
 
@@ -44,7 +45,9 @@ def collect(
 ) -> Lesson:
     """Some requests that are not held out become kinds that serving meets, and that the log has too few of."""
     requests, draws = cases.targets.requests, np.where(held_out, np.nan, rng.random(len(held_out)))
-    cases = cases.with_events(~((draws > 1 - _ANONYMOUS) & (not baskets))[cases.histories.users])
+    if not baskets:
+        own, here = draws[cases.histories.users], cases.histories.within(replay.timeline.dataset.items.span_of(domain))
+        cases = cases.with_events(~(own > 1 - _ANONYMOUS - MADE_COLD * here))
     wanted = replay.target_positions(domain, cases)
     extra, stands_for = _extra_candidates(replay, domain, requests, wanted, rng)
     pool = _replay(replay, domain, cases, extra, draws < _QUIET, Controls(K, include_seen=repeats), baskets)

@@ -17,7 +17,7 @@ from crossrec_training.models.registry import spec_of
 from crossrec_training.models.reranker import Examples, fit_reranker
 from crossrec_training.run import Run
 from crossrec_training.runtime.progress import Progress
-from crossrec_training.tuning.lessons import Lesson, collect
+from crossrec_training.tuning.lessons import MADE_COLD, Lesson, collect
 from crossrec_training.tuning.plans import RankingPlan
 from crossrec_training.tuning.samples import gains
 
@@ -132,10 +132,12 @@ class RerankerTuning:
     def _groups(self, domain: str, cases: Cases, baskets: bool) -> Flags:
         """The groups that there were enough requests of."""
         likes = cases.histories.interactions.likes
-        anywhere = np.diff(likes.starts) > 0
-        here = np.diff(likes.where(likes.within(self.run.dataset.items.span_of(domain))).starts) > 0
-        elsewhere = np.where(anywhere, UserGroup.COLD, UserGroup.EMPTY)
-        groups = np.where(here, UserGroup.BASKET if baskets else UserGroup.WARM, elsewhere)
-        enough: Flags = np.bincount(groups, minlength=len(UserGroup)) >= _FEWEST_IN_A_GROUP
-        enough[UserGroup.EMPTY] |= not baskets  # some requests are made anonymous
+        inside = likes.within(self.run.dataset.items.span_of(domain))
+        here, elsewhere = likes.where(inside).lengths > 0, likes.where(~inside).lengths > 0
+        counts = np.zeros(len(UserGroup))
+        counts[UserGroup.BASKET if baskets else UserGroup.WARM] = here.sum()
+        if not baskets:
+            counts[UserGroup.COLD] = (elsewhere * np.where(here, MADE_COLD, 1)).sum()
+            counts[UserGroup.EMPTY] = np.inf  # some requests are made anonymous
+        enough: Flags = counts >= _FEWEST_IN_A_GROUP
         return enough

@@ -17,7 +17,7 @@ from crossrec_training.models.base import Epoch, FitInput, ModelSpec, SearchSpac
 from crossrec_training.models.sequence.examples import Examples
 from crossrec_training.models.sequence.network import Dropout, Network
 
-_SMALLEST_BATCH, _LARGEST_BATCH, _FEWEST_BATCHES = 128, 1_024, 100
+_SMALLEST_BATCH, _LARGEST_BATCH, _FEWEST_BATCHES = 256, 1_024, 100
 _ITEMS_PER_EXAMPLE = 16  # in a batch at most, or updating the item table would cost more than the batch does
 _MOST_EXAMPLES = 6_000_000  # in a whole fit
 _DENSE = 60  # examples for each item, from which on little dropout is needed
@@ -36,7 +36,7 @@ class SequenceSettings:
     learning_rate: float = 0.005
     weight_decay: float = 0.1
     dropout: float = 0.5  # on sparse data; a third of it on dense
-    own_dropout: float = 0.15  # of an item's own vector, which leaves its words
+    own_dropout: float = 0.2  # of an item's own vector, which leaves its words
 
 
 def fit_sequence(data: FitInput, settings: SequenceSettings) -> Iterator[Epoch]:
@@ -102,7 +102,8 @@ class _Objective:
         self._dropout, chances = Dropout(dropout, network.table.device), np.sqrt(examples.counts) + 1e-3
         for first, stop in examples.bounds:
             chances[first:stop] /= chances[first:stop].sum()
-        self._corrections = network.table.new_tensor(np.log(settings.negatives * chances))
+        self._negatives = min(settings.negatives, max(stop - first for first, stop in examples.bounds))
+        self._corrections = network.table.new_tensor(np.log(self._negatives * chances))
         self._reaches = torch.as_tensor(chances.cumsum(), device=network.table.device)  # domain d ends at d + 1
 
     def __call__(self, windows: Tensor, domain: int) -> Tensor:
@@ -118,7 +119,7 @@ class _Objective:
 
     def _draw_negatives(self, domain: int) -> Tensor:
         """One from each of so many equally likely stretches of the domain, which gives few doubles."""
-        count, (first, stop) = self._settings.negatives, self._examples.bounds[domain]
+        count, (first, stop) = self._negatives, self._examples.bounds[domain]
         points = torch.arange(count, device=self._reaches.device) + self._reaches.new_empty(count).uniform_()
         return torch.searchsorted(self._reaches, domain + points / count).clamp(first, stop - 1)
 

@@ -20,7 +20,7 @@ _HEADS = 4
 class Network(nn.Module):
     def __init__(self, data: FitInput, places: int, width: int, hidden: int) -> None:
         super().__init__()
-        rows, device = data.words.take(np.arange(data.span.start, data.span.stop)), data.processes.device
+        rows, device = data.words.take(np.arange(data.span.start, data.span.stop)).flattened(), data.processes.device
         self._words = Pattern.of(rows.starts, rows.words, data.vocabulary_size, device)
         self._word_weights, self._places = torch.as_tensor(rows.weights, device=device), places
         self.table = nn.Parameter(0.02 * torch.randn(len(rows), width + 1))
