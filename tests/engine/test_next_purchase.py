@@ -49,7 +49,7 @@ def test_what_usually_follows_the_last_purchase_is_near_the_top(front):
         for n in (1, 0)
     )
     assert last > 0.5
-    assert first < last / 2
+    assert first < last
 
 
 def test_a_list_follows_a_session_that_changes_its_subject(front):

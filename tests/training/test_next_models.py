@@ -121,7 +121,8 @@ def test_ease_is_the_ridge_regression_of_each_item_on_the_others(data):
     dense[np.arange(len(dense)).repeat(np.diff(found.starts)), found.items] = found.similarities
     for item in (0, 77):
         others = np.delete(cells, item, axis=1)
-        weights = np.linalg.solve(others.T @ others + penalty * np.eye(len(dense) - 1), others.T @ cells[:, item])
+        penalties = np.diag(penalty + settings.dropout_odds * (others**2).sum(axis=0))
+        weights = np.linalg.solve(others.T @ others + penalties, others.T @ cells[:, item])
         np.testing.assert_allclose(np.delete(dense[:, item], item), weights, atol=1e-5)
 
 
