@@ -6,7 +6,20 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-NAMES = ("training", "etl", "sequence", "isgd", "gpu", "serving", "export", "routes", "ingest", "import", "scale")
+NAMES = (
+    "training",
+    "etl",
+    "sequence",
+    "isgd",
+    "gpu",
+    "serving",
+    "rules",
+    "export",
+    "routes",
+    "ingest",
+    "import",
+    "scale",
+)
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("name", choices=NAMES)

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import generated
 from benchmarks.generated import TARGET
+from crossrec.engine.controls import Controls
 from crossrec.files.exporting.recommendations import USERS_PER_BATCH, batch_ranker
 from crossrec.threads import in_parallel
 
@@ -23,9 +24,9 @@ def run(options):
     )
     engine = generated.engine_of(shop)
     with threadpool_limits(1):
-        batch_ranker(engine, TARGET, shop.dataset, 10)(0)  # loads the compiled code
+        batch_ranker(engine, [TARGET], shop.dataset, Controls())(0)  # loads the compiled code
         start = time.perf_counter()
-        list(in_parallel(batch_ranker(engine, TARGET, shop.dataset, 10), users[::USERS_PER_BATCH].tolist()))
+        list(in_parallel(batch_ranker(engine, [TARGET], shop.dataset, Controls()), users[::USERS_PER_BATCH].tolist()))
         ours = time.perf_counter() - start
 
     # The peer is handed our vectors, and its users ready-made.

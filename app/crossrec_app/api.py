@@ -25,6 +25,7 @@ from crossrec_app.health import routes as health
 from crossrec_app.health.metrics import Metrics
 from crossrec_app.health.writes import try_writing
 from crossrec_app.keys import resolve_keys
+from crossrec_app.placements import routes as placements
 from crossrec_app.predictions import routes as predictions
 from crossrec_app.recommendations import routes as recommendations
 from crossrec_app.releases import routes as releases
@@ -69,7 +70,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     # Routes are matched in order, so the busiest come first.
-    for feature in (recommendations, events, predictions, catalog, users, releases, stats, health, console):
+    for feature in (recommendations, events, predictions, catalog, users, placements, releases, stats, health, console):
         app.router.routes.extend(feature.router.routes)
     answer_errors_as_problems(app)
     app.add_middleware(Guard, keys, settings.max_concurrent_requests)
@@ -106,7 +107,7 @@ async def _rehearse(app: FastAPI, state: dict[str, Any], key: str, domain: str) 
         pass
 
     scope = {"type": "http", "method": "GET", "path": "/v1/recommendations", "state": state, "rehearsal": True}
-    query = urlencode({"domain": domain, "user_id": "-", "include_seen": 1}).encode()
+    query = urlencode({"domain": domain, "user_id": "-", "include_seen": 1, "filter": "available"}).encode()
     await app(
         scope | {"query_string": query, "headers": [(b"authorization", f"Bearer {key}".encode())]}, receive, ignore
     )

@@ -4,9 +4,20 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    StringConstraints,
+    Tag,
+    ValidationError,
+    WithJsonSchema,
+)
 
 from crossrec import clock, limits
+from crossrec.data.attributes import BUILT_IN, type_of
 
 NO_NUL = r"^[^\x00]*$"  # Postgres cannot store one
 
@@ -19,7 +30,7 @@ def cause_of(error: Mapping[str, Any]) -> str:
 def describe(error: ValidationError) -> str:
     """The first of pydantic's errors, after its field's name if it has one."""
     first = error.errors()[0]
-    return ": ".join([*map(str, first["loc"][:1]), cause_of(first)])
+    return ": ".join([*filter(None, [".".join(map(str, first["loc"]))[:200]]), cause_of(first)])
 
 
 def _digits(value: object) -> object:
@@ -36,6 +47,12 @@ def _plausible(moment: datetime) -> datetime:
     if not clock.EARLIEST <= clock.from_datetime(moment) < clock.LATEST:
         raise ValueError("a time lies between the years 1900 and 2200")
     return moment
+
+
+def _not_built_in(name: str) -> str:
+    if name in BUILT_IN:
+        raise ValueError(f"every item has {name} already, so an attribute needs another name")
+    return name
 
 
 Id = Annotated[
@@ -59,3 +76,27 @@ Time = Annotated[
     AfterValidator(_plausible),
     WithJsonSchema({"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]}, mode="validation"),
 ]
+
+FieldName = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_LENGTH, pattern=NO_NUL)]
+_Number = Annotated[
+    float,
+    Field(allow_inf_nan=False, ge=-limits.ATTRIBUTE_NUMBER, le=limits.ATTRIBUTE_NUMBER),
+    AfterValidator(lambda number: int(number) if number.is_integer() else number),
+    PlainSerializer(lambda number: number),
+]
+AttributeValue = Annotated[
+    Annotated[_Number, Tag("number")]
+    | Annotated[str, StringConstraints(max_length=limits.ATTRIBUTE_LENGTH, pattern=NO_NUL), Tag("text")]
+    | Annotated[bool, Tag("boolean")]
+    | Annotated[list[Id], Field(max_length=limits.ATTRIBUTE_ENTRIES, fail_fast=True), Tag("list")],
+    Discriminator(
+        type_of,
+        custom_error_type="attribute_value",
+        custom_error_message="an attribute is a number, a text, true or false, or a list of texts",
+    ),
+]
+Attributes = Annotated[
+    dict[Annotated[FieldName, AfterValidator(_not_built_in)], AttributeValue | None],
+    Field(max_length=limits.ATTRIBUTES),
+]
+FilterText = Annotated[str, StringConstraints(max_length=limits.FILTER_LENGTH, pattern=NO_NUL)]

@@ -6,6 +6,10 @@ TITLE_LENGTH = 2_000
 DESCRIPTION_LENGTH = 20_000
 CATEGORIES_PER_ITEM = 100
 DOMAINS = 100
+ATTRIBUTES = 100  # names in a domain
+ATTRIBUTE_LENGTH, ATTRIBUTE_ENTRIES = 2_000, 300  # of a text, and of a list
+ATTRIBUTE_NUMBER = 2.0**53  # in absolute value; beyond it, whole numbers would be rounded
+PLACEMENTS = 1_000
 
 BODY_BYTES = 16 * 2**20
 JSON_FIELDS = 1_000  # in one object
@@ -15,6 +19,9 @@ CANDIDATES = 5_000  # items to re-rank or to predict
 INLINE_HISTORY = 5_000
 CART = 500
 EXCLUDED = 50_000
+FILTER_LENGTH, FILTER_DEPTH, FILTER_TERMS = 10_000, 20, 100
+BOOSTS, BOOST_FACTOR = 10, 1_000
+PINS, CAPS = 100, 10
 K = 1_000
 PAGE = 1_000
 

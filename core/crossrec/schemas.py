@@ -1,12 +1,33 @@
 """The requests and answers that the service and the client share."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from crossrec import limits
-from crossrec.fields import Amount, Categories, Description, Id, Name, Rating, Time, Title
+from crossrec.data.attributes import AttributeType
+from crossrec.fields import (
+    Amount,
+    Attributes,
+    Categories,
+    Description,
+    FieldName,
+    FilterText,
+    Id,
+    Name,
+    Rating,
+    Time,
+    Title,
+)
 
 Strategy = Literal["personalized", "cross_domain", "similar", "bought_together", "popular"]
 Basis = Literal["personalized", "cross_domain", "item_average", "domain_average"]
@@ -21,6 +42,10 @@ class Input(BaseModel):
 
 def example(**value: Any) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": [value]})
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class ItemKey(Input):
@@ -96,6 +121,7 @@ class Item(ItemKey):
     categories: Categories | None = None
     available: bool = True
     description: Description | None = None
+    attributes: Attributes | None = Field(None, description="They are merged by name, and null removes one.")
 
 
 class ItemBatch(Input):
@@ -133,8 +159,12 @@ class Domain(Input):
     scale: Scale | None
 
 
+class KnownDomain(Domain):
+    attributes: dict[str, AttributeType] = Field({}, description="The type of each attribute that its items have.")
+
+
 class Domains(BaseModel):
-    domains: list[Domain]
+    domains: list[KnownDomain]
 
 
 class HistoryItem(ItemKey):
@@ -142,8 +172,102 @@ class HistoryItem(ItemKey):
     rating: Rating | None = None
 
 
-class Timed(Input):
+class Boost(Input):
+    filter: FilterText
+    factor: float = Field(
+        ge=1 / limits.BOOST_FACTOR, le=limits.BOOST_FACTOR, description="Multiplies the odds of the matching items."
+    )
+
+
+class Pin(Input):
+    item_id: Id
+    position: int = Field(ge=1, le=limits.CANDIDATES, description="From 1.")
+    domain: Name | None = Field(
+        None, description="For a row from several domains; by default the first that has the id."
+    )
+
+
+class Rules(Input):
+    """The controls of every list that a query string can hold."""
+
+    filter: FilterText | None = Field(None, description="Such as `price < 20 AND 'de' IN regions`.")
+    exclude: list[Id] = Field(
+        [], max_length=limits.EXCLUDED, fail_fast=True, description="For the next page: the ids shown so far."
+    )
+    categories: Categories = Field([], description="Only items in at least one of these.")
+    exclude_categories: Categories = Field([], description="No item in any of these.")
+    in_catalog: bool = Field(False, description="Only items that the catalog has, and no id known from events alone.")
+    attributes: list[FieldName] = Field(
+        [], max_length=limits.ATTRIBUTES, fail_fast=True, description="Those to return with each item."
+    )
+
+
+class Merchandising(Input):
+    """The controls of every list that need a body, or a placement."""
+
+    boosts: list[Boost] = Field([], max_length=limits.BOOSTS, fail_fast=True)
+    pins: list[Pin] = Field([], max_length=limits.PINS, fail_fast=True)
+    max_per: dict[FieldName, Annotated[int, Field(ge=1, le=limits.CANDIDATES)]] = Field(
+        {}, max_length=limits.CAPS, description="At most so many items with the same value of each attribute."
+    )
+
+    @field_validator("pins")
+    @classmethod
+    def _are_distinct(cls, pins: list[Pin]) -> list[Pin]:
+        if min(len({pin.position for pin in pins}), len({(pin.domain, pin.item_id) for pin in pins})) < len(pins):
+            raise ValueError("two pins have the same position or the same item")
+        return pins
+
+
+class ListOptions(Rules):
+    k: int = Field(10, ge=1, le=limits.K)
+    diversity: float = Field(0, ge=0, le=1, description="How much to trade score for variety.")
+
+
+class RecommendationOptions(ListOptions):
+    domain: Name | None = None
+    domains: list[Name] = Field(
+        [], max_length=limits.DOMAINS, fail_fast=True, description="In place of `domain`: one row from all of these."
+    )
+    include_seen: bool = False
+    only_repeats: bool = Field(False, description="Only items that the user has had: the buy-again row.")
+    explain: bool = Field(False, description="Give each item the likes and the rules that put it where it is.")
+    new_items: int = Field(0, ge=0, le=limits.K, description="Places reserved for items that the model has not seen.")
+    popularity: Period | None = Field(
+        None,
+        description="What `popular` means, for a user with no usable history. By default, what is likely to sell now.",
+    )
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if self.domain and self.domains:
+            raise ValueError("give either domain or domains")
+        return self
+
+
+class PlacementControls(Merchandising, RecommendationOptions):
+    """A route ignores those that it does not have."""
+
+    @model_serializer(mode="wrap")
+    def _as_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]  # keeps the schema
+        return {name: value for name, value in serialize(self).items() if name in self.model_fields_set}
+
+
+class Placement(Input):
+    model_config = example(name="home", controls={"domain": "books", "k": 8, "in_catalog": True})
+    name: Name
+    controls: PlacementControls
+
+
+class Placements(BaseModel):
+    placements: list[Placement]
+
+
+class ListRequest(Rules):
     at: Time | None = Field(None, description="The moment to recommend for, now by default.")
+    placement: Name | None = Field(
+        None, description="Saved controls. The request's filter is added to theirs, and its others override them."
+    )
 
 
 class UserRequest(Input):
@@ -156,37 +280,23 @@ class UserRequest(Input):
     )
 
 
-class ListOptions(Timed):
-    k: int = Field(10, ge=1, le=limits.K)
-    exclude: list[Id] = Field(
-        [], max_length=limits.EXCLUDED, fail_fast=True, description="For the next page: the ids shown so far."
-    )
-    categories: Categories = Field([], description="Only items in at least one of these.")
-    exclude_categories: Categories = Field([], description="No item in any of these.")
-    diversity: float = Field(0, ge=0, le=1, description="How much to trade score for variety.")
+class RecommendationQuery(ListRequest, RecommendationOptions):
+    user_id: Id | None = None
 
 
-class RecommendationOptions(ListOptions):
-    domain: Name
-    include_seen: bool = False
-    only_repeats: bool = Field(False, description="Only items that the user has had: the buy-again row.")
-    explain: bool = Field(False, description="Give each item the history items that added most to its score.")
-    new_items: int = Field(0, ge=0, le=limits.K, description="Places reserved for items that the model has not seen.")
-    popularity: Period | None = Field(
-        None,
-        description="What `popular` means, for a user with no usable history. By default, what is likely to sell now.",
-    )
-
-
-class RecommendationRequest(RecommendationOptions, UserRequest):
+class RecommendationRequest(Merchandising, RecommendationQuery, UserRequest):
     model_config = example(domain="films", history=[{"domain": "books", "item_id": "b7"}], k=5, explain=True)
 
 
-class SimilarRequest(ListOptions, ItemKey):
+class SimilarQuery(ListRequest, ListOptions, ItemKey):
     target_domain: Name | None = Field(None, description="By default, the item's own domain.")
 
 
-class BasketRequest(ListOptions):
+class SimilarRequest(Merchandising, SimilarQuery):
+    model_config = example(domain="books", item_id="b7")
+
+
+class BasketRequest(Merchandising, ListRequest, ListOptions):
     model_config = example(domain="books", items=[{"domain": "books", "item_id": "b7"}])
     domain: Name
     items: list[ItemKey] = Field(
@@ -195,10 +305,17 @@ class BasketRequest(ListOptions):
     user_id: Id | None = Field(None, description="What this user has rejected stays out.")
 
 
-class RerankRequest(Timed, UserRequest):
+class RerankRequest(Merchandising, ListRequest, UserRequest):
     model_config = example(domain="films", user_id="u1", item_ids=["f3", "f9", "f27"])
     domain: Name
     item_ids: list[Id] = Field(max_length=limits.CANDIDATES, fail_fast=True)
+
+
+class AppliedRule(BaseModel):
+    rule: Literal["pin", "boost", "max_per"]
+    filter: str | None = Field(None, exclude_if=_is_none, description="Of a boost.")
+    factor: float | None = Field(None, exclude_if=_is_none, description="Of a boost.")
+    attribute: str | None = Field(None, exclude_if=_is_none, description="Whose cap took out items above this one.")
 
 
 class Reason(BaseModel):
@@ -213,7 +330,11 @@ class RankedItem(BaseModel):
     item_id: str
     score: float
     title: str | None
-    because: list[Reason] | None = Field(None, exclude_if=lambda reasons: reasons is None)
+    attributes: dict[str, Any] | None = Field(None, exclude_if=_is_none, description="Those asked for that it has.")
+    because: list[Reason] | None = Field(None, exclude_if=_is_none)
+    rules: list[AppliedRule] | None = Field(
+        None, exclude_if=_is_none, description="With `explain`: those that moved it."
+    )
 
 
 class Ranking(BaseModel):

@@ -129,7 +129,7 @@ def test_a_batch_of_users_gets_the_lists_that_each_would_alone(front, gift_log):
 def test_a_reason_is_what_the_reranked_score_loses_without_it(front):
     events = [("mug-1", 50), ("kite-7", 30), ("clock-4", 2)]
     listed = front.engine.recommend("gifts", front.history(*events), at_the_end())
-    reasons = front.engine.explain("gifts", front.history(*events), listed, at_the_end())
+    reasons, _ = front.engine.explain("gifts", front.history(*events), listed, at_the_end())
     assert front.engine.catalog.key(reasons[front.ids(listed).index("clock-5")][0].item)[1] == "clock-4"
     for item_id, score, own in zip(front.ids(listed), listed.scores[0], reasons, strict=True):
         for reason in own:

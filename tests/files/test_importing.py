@@ -119,6 +119,7 @@ def test_movielens_titles_are_read_in_latin_1(settings):
             "title": '"Léon", the Pro (1994)',
             "categories": ["Crime", "Drama"],
             "description": None,
+            "attributes": {},
             "available": True,
         }
     ]

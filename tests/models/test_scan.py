@@ -10,11 +10,12 @@ from crossrec.data.histories import NO_TIME, Histories
 from crossrec.engine.candidates import Candidates
 from crossrec.engine.engine import Engine
 from crossrec.files.offline import read_dataset
+from crossrec.models.allowed import Allowed, ItemSet
 from crossrec.models.base import NOTHING, SparseScores
 from crossrec.models.blend import Blend, Queries
 from crossrec.models.popularity import Popularity
 from crossrec.models.ranker import Ranker
-from crossrec.models.scan import Filter, ScanIndex
+from crossrec.models.scan import ScanIndex
 from crossrec_app.demo.generator import generate
 from crossrec_training.models.scan import SMALL_CATALOG
 from crossrec_training.tuning.variants import read_variants
@@ -40,15 +41,15 @@ def test_the_top_k_is_that_of_scoring_every_item(size, width, k, seed):
     ranker = Ranker(blend, ScanIndex.build(blend.vectors, size, sample))
     touched, blocked = rng.integers(0, size, (2, USERS, 20))
     values = rng.exponential(10, (USERS, 20)).astype(np.float32)
-    group_at, admitted, runs = rng.integers(0, 3, size, np.int32), np.array([True, False, True]), offsets([20] * USERS)
+    admitted, runs = rng.random(size) < rng.choice([0.01, 0.1, 0.7]), offsets([20] * USERS)
 
     queries = Queries(vectors, SparseScores(runs, touched.ravel().astype(np.int32), values.ravel()), None)
-    shortlist = ranker.shortlist(queries, Filter(group_at, admitted, runs, blocked.ravel()), k)
+    shortlist = ranker.shortlist(queries, Allowed(ItemSet(admitted), runs, blocked.ravel()), k)
     positions, scores, *_ = Candidates(shortlist, blend.scores(queries, shortlist), []).best(k)
 
     for user in range(USERS):
         exact = table.astype(float) @ vectors[user] + np.bincount(touched[user], values[user], size)
-        exact[blocked[user]] = exact[~admitted[group_at]] = -np.inf
+        exact[blocked[user]] = exact[~admitted] = -np.inf
         best = np.sort(exact[np.isfinite(exact)])[::-1][:k]
         found = positions[user][positions[user] != NOTHING]
         assert len(set(found)) == len(best)

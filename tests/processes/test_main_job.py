@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
+from crossrec.settings import Settings
 from tests.support.api import ids
 from tests.support.processes import Installation, finished_job, http_client, wait_for
+from tests.support.recipes import check_recipes
 from tests.support.shops import checkerboard, event, taste_of, write_events
 
 
@@ -76,10 +78,12 @@ def test_an_error_is_one_line_and_no_traceback(tmp_path):
     )
 
 
-def test_the_demo_keeps_to_its_own_folder_and_its_curl_line_works(tmp_path):
+def test_the_demo_keeps_to_its_own_folder_and_its_curl_line_and_the_recipes_work(tmp_path):
     demo = Installation(tmp_path / "home", "postgresql://127.0.0.1:1/production", api_key=None, admin_key=None)
     with demo.serving(command="demo"):
         _, _, header, url = shlex.split(re.search(r"curl .*", demo.output)[0])
         films = httpx.get(url, headers=[header.split(": ")]).json()
+        admin_key = re.search(r"admin key: +(\S+)", demo.output)[1]
+        check_recipes(url.partition("/v1")[0], admin_key, Settings(home=demo.home / "demo"))
     assert (films["strategy"], films["items"][0]["because"][0]["domain"]) == ("cross_domain", "books")
     assert sorted(path.name for path in demo.home.iterdir()) == ["demo", "output.log"]

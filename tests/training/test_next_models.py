@@ -112,7 +112,7 @@ def test_word_signals_are_cosines_with_the_last_the_recent_and_all_events(data):
 
 
 def test_ease_is_the_ridge_regression_of_each_item_on_the_others(data):
-    settings = EaseSettings(count=data.span.stop, user_damping=0)
+    settings = EaseSettings(count=data.span.stop, user_damping=0, target_damping=0, sharpness=1)
     found, cells = (
         fit_ease(data, settings),
         Likes.of(data.histories.interactions, ONE_PROCESS, data.starts).matrix.toarray(),

@@ -6,8 +6,19 @@ from pydantic import Field
 from crossrec import limits
 from crossrec.data.scales import RatingScale
 from crossrec.fields import Id, Name, Title
-from crossrec.schemas import Domain, Domains, Input, Item, ItemBatch, ItemPage, ItemsAccepted, Scale
-from crossrec.storage import deletions, domains, items
+from crossrec.schemas import (
+    Domain,
+    Domains,
+    Input,
+    Item,
+    ItemBatch,
+    ItemKey,
+    ItemPage,
+    ItemsAccepted,
+    KnownDomain,
+    Scale,
+)
+from crossrec.storage import attributes, deletions, domains, items
 from crossrec_app.service import Service
 from crossrec_app.web.backend import backend
 from crossrec_app.web.routing import keyed_router
@@ -40,12 +51,22 @@ async def list_items(request: Request, query: Annotated[ItemQuery, Query()]) -> 
     return await backend(request).read(_read_page, query)
 
 
+@router.delete("/admin/items", status_code=204)
+async def delete_item(request: Request, query: Annotated[ItemKey, Query()]) -> None:
+    """Takes an item out of the catalog and of every list, until it is added again. Its events stay."""
+    await backend(request).commit(items.delete_item, query.domain, query.item_id)
+
+
 @router.get("/domains")
 async def list_domains(request: Request) -> Domains:
     scales = await backend(request).query(domains.read_domains)
+    types = await backend(request).query(attributes.read_attribute_types)
     return Domains(
         domains=[
-            Domain(domain=name, scale=scale and Scale(min=scale.low, max=scale.high)) for name, scale in scales.items()
+            KnownDomain(
+                domain=name, scale=scale and Scale(min=scale.low, max=scale.high), attributes=types.get(name, {})
+            )
+            for name, scale in scales.items()
         ]
     )
 

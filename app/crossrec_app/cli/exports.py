@@ -9,7 +9,7 @@ import typer
 
 from crossrec import limits
 from crossrec.errors import CheckpointError
-from crossrec_app.cli.terminal import command_group, progress_bar, warn
+from crossrec_app.cli.terminal import command_group, progress_bar, validated, warn
 
 if TYPE_CHECKING:
     from crossrec.files.workspace import Workspace
@@ -46,7 +46,18 @@ def items(domain: Domain = None, out: Out = None, file_format: Format = None) ->
 @app.command()
 def recommendations(
     domain: Domain = None,
-    k: Annotated[int, typer.Option("--k", "-k", min=1, max=limits.K, help="Items for each user and domain.")] = 10,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", "-k", min=1, max=limits.K, help="Items in each list. [default: the placement's, or 10]"),
+    ] = None,
+    placement: Annotated[str | None, typer.Option(metavar="NAME", help="Apply its controls.")] = None,
+    condition: Annotated[str | None, typer.Option("--filter", metavar="TEXT", help="Such as `price < 20`.")] = None,
+    users: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only the users in its column user_id, known or not.")
+    ] = None,
+    without: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Leave out what this earlier export gave each user.")
+    ] = None,
     shard: Annotated[
         str, typer.Option(metavar="I/N", help="Only the I-th of N parts of the users, for N hosts or processes.")
     ] = "1/1",
@@ -58,11 +69,14 @@ def recommendations(
 
     from crossrec.checkpoint.store import open_store
     from crossrec.data.dataset import Shard
-    from crossrec.files.exporting.recommendations import Served, export_recommendations
+    from crossrec.files.exporting.recommendations import Mailing, Served, export_recommendations
+    from crossrec.files.exporting.tables import chosen_domains
+    from crossrec.schemas import RecommendationRequest
     from crossrec.settings import load_settings
     from crossrec_app.service import Service
 
-    users = Shard.parse(shard)
+    mailing = Mailing(Shard.parse(shard), users, without or ())
+    request = validated(RecommendationRequest, {"placement": placement, "filter": condition} | ({"k": k} if k else {}))
     with (
         _exporting(out, file_format) as (workspace, database, destination),
         progress_bar() as report,
@@ -74,9 +88,20 @@ def recommendations(
             raise CheckpointError(service.versions.error)
         if not service.live.version:
             warn("no model is live, so everyone gets the popular items")
-        served = Served(service.live.engine, service.live.version, settings.event_types)
+        live, rulebook = service.live, service.live.rulebook
+        saved = rulebook.placement(request.placement) if request.placement else request
+        if not domain and (saved.domain or saved.domains):
+            plans = [rulebook.plan(request)]
+        else:
+            # A filter need only suit one of the domains.
+            domains = chosen_domains(live.scales, domain)
+            plans = [
+                rulebook.plan(request.model_copy(update={"domains": domains}))._replace(domains=[each])
+                for each in domains
+            ]
+        served = Served(live.engine, live.version, settings.event_types)
         export_recommendations(
-            workspace, database, served, domain, users, k, destination, lambda done: report(done, "ranking")
+            workspace, database, served, plans, mailing, destination, lambda done: report(done, "ranking")
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from crossrec.data.scales import RatingScale
@@ -16,6 +17,7 @@ from crossrec.files.reading.sources import ReadOptions
 from crossrec.files.reading.staging import Staging
 from crossrec.files.workspace import Workspace, open_workspace
 from crossrec.settings import load_settings
+from crossrec.storage.attributes import read_attribute_types
 from crossrec.storage.changes import read_changes
 from crossrec.storage.database import Database
 from crossrec.storage.domains import provisional_thumbs, read_domains
@@ -59,7 +61,9 @@ class Import:
                 entry["shared_users"] = {other: shared.get(name, {}).get(other, 0) for other in shared if other != name}
 
     def items(self) -> None:
-        with self._session(stage_items) as (database, staging, summary, advance):
+        with open_configured_database() as database, database.read() as connection:
+            types = read_attribute_types(connection)
+        with self._session(partial(stage_items, stored=types)) as (database, staging, summary, advance):
             self._check(staging, summary)
             summary.domains = summaries.describe_item_domains(staging)
             if self.dry_run:

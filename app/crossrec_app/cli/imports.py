@@ -69,7 +69,7 @@ def items(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import titles, categories and availability. An empty cell leaves its field as it was."""
+    """Import the catalog. Other columns become attributes. An empty cell leaves its field as it was."""
     from crossrec.files.reading.sources import ReadOptions
     from crossrec_app.cli.importing import Import
 

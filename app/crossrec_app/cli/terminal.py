@@ -5,10 +5,16 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from crossrec.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+Schema = TypeVar("Schema", bound="BaseModel")
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -17,6 +23,18 @@ def command_group(summary: str) -> typer.Typer:
     return typer.Typer(
         help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
+
+
+def validated(schema: type[Schema], given: object) -> Schema:
+    """A command's options, checked as the same request would be."""
+    from pydantic import ValidationError
+
+    from crossrec.fields import describe
+
+    try:
+        return schema.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInputError(describe(error)) from None
 
 
 def printable(value: object) -> str:

@@ -63,7 +63,7 @@ def generate(users: int, items: int, events: int, seed: int = 0, domains: int = 
 def with_order_and_trends(shop: Shop, seed: int = 0) -> Shop:
     """Some events go to an item that is in fashion that week, and some to the item after the user's last one.
 
-    Half of the latter happen in the same visit as that last one.
+    Half of the latter are bought in one order with that last one.
     """
     rng, order = np.random.default_rng(seed), np.lexsort((-shop.ages, shop.domains, shop.users))
     users, domains, items, ages = (column[order] for column in (shop.users, shop.domains, shop.items, shop.ages))
@@ -76,4 +76,6 @@ def with_order_and_trends(shop: Shop, seed: int = 0) -> Shop:
     items = ((items[leaders] + rows - leaders) % shop.size).astype(np.int32)
     at_once = follows & (rng.random(len(items)) < 0.5)
     ages = ages[np.maximum.accumulate(np.where(at_once, 0, rows))]
-    return Shop(shop.size, users, domains, items, shop.types[order], shop.ratings[order], ages)
+    ordered = at_once | np.roll(at_once, -1)
+    types = np.where(ordered, TYPES.index("purchase"), shop.types[order])
+    return Shop(shop.size, users, domains, items, types, np.where(ordered, np.nan, shop.ratings[order]), ages)

@@ -6,16 +6,30 @@ from typing import Any
 import numpy as np
 
 from crossrec import clock
+from crossrec.schemas import Placement
 from crossrec.storage.database import Database
 from crossrec.storage.events import add_events
 from crossrec.storage.items import put_items
+from crossrec.storage.placements import put_placement
 from crossrec.storage.rows import EventRow
-from crossrec_app.demo.generator import DOMAINS, TYPES, Shop, generate
+from crossrec_app.demo.generator import DOMAINS, TYPES, Shop, generate, with_order_and_trends
 from crossrec_app.demo.titles import THEME_NAMES, title
+
+BRANDS = ("Alder", "Birch", "Cedar", "Elm", "Hazel", "Larch", "Rowan")
+PLACEMENTS: dict[str, dict[str, Any]] = {
+    "home": {"domains": DOMAINS, "k": 12, "max_per": {"domain": 6, "brand": 3}, "attributes": ["price", "brand"]},
+    "product-page": {"k": 6, "in_catalog": True, "attributes": ["price"]},
+    "cart": {"k": 4, "filter": "price < 15", "attributes": ["price"]},
+    "new-season": {
+        "domain": "books",
+        "boosts": [{"filter": "brand = 'Rowan'", "factor": 3}],
+        "pins": [{"item_id": "b7", "position": 1}],
+    },
+}
 
 
 def demo_shop() -> Shop:
-    return generate(users=1_500, items=400, events=30_000)
+    return with_order_and_trends(generate(users=1_500, items=400, events=30_000))
 
 
 def user_id(user: int) -> str:
@@ -26,10 +40,16 @@ def item_id(domain: str, item: int) -> str:
     return f"{domain[0]}{item}"
 
 
+def price(item: int) -> float:
+    return round(4.99 + item * 37 % 26, 2)
+
+
 def stock(database: Database, shop: Shop) -> None:
     with database.write() as connection:
         put_items(connection, list(catalog(shop)))
         add_events(connection, list(event_rows(shop)))
+        for name, controls in PLACEMENTS.items():
+            put_placement(connection, Placement.model_validate({"name": name, "controls": controls}))
 
 
 def catalog(shop: Shop) -> Iterator[dict[str, Any]]:
@@ -37,7 +57,8 @@ def catalog(shop: Shop) -> Iterator[dict[str, Any]]:
         for item in range(shop.size):
             theme = shop.theme_of(item)
             described = {"title": title(domain, theme, item), "categories": [THEME_NAMES[theme]]}
-            yield {"domain": domain, "item_id": item_id(domain, item), **described}
+            attributes = {"price": price(item), "brand": BRANDS[item % len(BRANDS)]}
+            yield {"domain": domain, "item_id": item_id(domain, item), **described, "attributes": attributes}
 
 
 def event_rows(shop: Shop) -> Iterator[EventRow]:
@@ -46,7 +67,12 @@ def event_rows(shop: Shop) -> Iterator[EventRow]:
     for user, domain, item, kind, rating, time in zip(*(column.tolist() for column in columns), strict=True):
         name = DOMAINS[domain]
         given = rating if rating == rating else None
-        yield EventRow(user_id(user), name, item_id(name, item), TYPES[kind], given, time, received_at=now)
+        row = EventRow(user_id(user), name, item_id(name, item), TYPES[kind], given, time, received_at=now)
+        yield (
+            row._replace(order_id=f"{user}-{time // clock.SECOND}", quantity=1, price=price(item))
+            if row.type == "purchase"
+            else row
+        )
 
 
 def books_only_user(shop: Shop) -> str:

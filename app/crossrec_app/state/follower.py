@@ -8,12 +8,13 @@ from crossrec.checkpoint.contents import Provenance
 from crossrec.engine.engine import Engine
 from crossrec.errors import UnavailableError
 from crossrec.models.model import Model, empty_model
+from crossrec.rules import Rulebook
 from crossrec.settings import Settings
 from crossrec.storage.changes import Changes, read_changes
 from crossrec.storage.database import Database
+from crossrec_app.state.details import DetailCache
 from crossrec_app.state.likes import CountedLikes, LogCursor, count_likes
 from crossrec_app.state.live import Live
-from crossrec_app.state.titles import Titles
 
 # Counting likes may take a tenth of the time, and a second more in a burst. No rest is longer than half a minute.
 _REST_FACTOR, _SAVED_SECONDS, _LONGEST_REST = 10, 10, 30
@@ -85,4 +86,4 @@ class Follower:
 
     def _blank(self, provenance: Provenance | None, model: Model) -> Live:
         engine = Engine.of(model, self._settings.recent_days)
-        return Live(provenance, engine, Titles(self._database), {}, Changes(0, 0, 0, 0), LogCursor())
+        return Live(provenance, engine, DetailCache(self._database), Rulebook(), {}, Changes(), LogCursor())

@@ -7,11 +7,14 @@ from sqlalchemy import Connection
 
 from crossrec.checkpoint.contents import Provenance
 from crossrec.engine.engine import Engine
+from crossrec.rules import Rulebook
+from crossrec.storage.attributes import read_attribute_types
 from crossrec.storage.changes import Changes
 from crossrec.storage.domains import Scales, read_domains
-from crossrec.storage.items import read_item_groups, read_texts
+from crossrec.storage.items import read_changed_items, read_texts
+from crossrec.storage.placements import read_placements
+from crossrec_app.state.details import DetailCache
 from crossrec_app.state.likes import CountedLikes, LogCursor
-from crossrec_app.state.titles import Titles
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class Live:
 
     provenance: Provenance | None
     engine: Engine
-    titles: Titles
+    details: DetailCache
+    rulebook: Rulebook
     scales: Scales
     changes: Changes  # the database's counters when the catalog was last read
     cursor: LogCursor
@@ -30,15 +34,20 @@ class Live:
         return self.provenance.version if self.provenance else None
 
     def with_catalog(self, connection: Connection, changes: Changes) -> Self:
-        """With the domains as they are now, and the items that were added or changed. None is removed."""
-        engine, titles, scales = self.engine, self.titles, read_domains(connection)
-        for domain in scales if changes.catalog_revision > self.changes.catalog_revision else ():
-            if groups := read_item_groups(connection, domain, self.changes.catalog_revision):
-                changed = [item_id for group in groups for item_id in group.item_ids]
-                engine, titles = engine.with_items(domain, groups), titles.forgetting(domain, changed)
-                if engine.model.vocabulary and (new := engine.catalog[domain].new_positions.keys() & changed):
-                    engine = engine.with_texts(domain, read_texts(connection, domain, new))
-        return replace(self, engine=engine, titles=titles, scales=scales, changes=changes)
+        """With the domains and rules as they are now, and the items that were added or changed. None is removed."""
+        engine, rulebook, revision = self.engine, self.rulebook, self.changes.catalog_revision
+        if changes.rules_revision != self.changes.rules_revision:
+            rulebook = Rulebook(read_attribute_types(connection), read_placements(connection))
+        for domain, groups, changed in (
+            read_changed_items(connection, revision) if changes.catalog_revision > revision else ()
+        ):
+            engine = engine.with_items(domain, groups)
+            if domain in rulebook.types or engine.catalog[domain].attributes:
+                engine = engine.with_attributes(domain, changed, rulebook.types.get(domain, {}))
+            if engine.model.vocabulary and (new := changed.keys() & engine.catalog[domain].new_positions.keys()):
+                engine = engine.with_texts(domain, read_texts(connection, domain, new))
+            self.details.forget(domain, changed)
+        return replace(self, engine=engine, rulebook=rulebook, scales=read_domains(connection), changes=changes)
 
     def with_likes(self, counted: CountedLikes | None) -> Self:
         return replace(self, engine=counted.applied_to(self.engine), cursor=counted.cursor) if counted else self

@@ -13,6 +13,7 @@ from crossrec.storage import items, statistics
 from crossrec_app.service import Service
 
 _SLOW_TO_COUNT = 100_000  # events
+_MISSING_IDS = 10
 
 
 class DomainStats(BaseModel):
@@ -21,6 +22,9 @@ class DomainStats(BaseModel):
     users: int
     items: int = Field(description="Items that have events.")
     catalog_items: int
+    missing_from_catalog: dict[str, float] = Field(
+        description="The most liked ids that the catalog lacks, with their likes. None in a domain with no catalog."
+    )
     shared_users: dict[str, int] = Field(description="For each other domain, the users with events in both.")
     types: dict[str, int]
     ratings: dict[float, int] = Field(description="Ratings are rounded to a tenth.")
@@ -37,7 +41,12 @@ class Stats(BaseModel):
 def read_stats(service: Service) -> Stats:
     counted = service.summaries.get("stats", count_everything)
     assert counted
-    domains = [DomainStats(**entry) for entry in counted["domains"] if entry["domain"] in service.live.scales]
+    live = service.follower.current()
+    domains = [
+        DomainStats(**entry, missing_from_catalog=live.engine.most_liked_unlisted(entry["domain"], _MISSING_IDS))
+        for entry in counted["domains"]
+        if entry["domain"] in live.scales
+    ]
     types = sum((Counter(domain.types) for domain in domains), Counter[str]())
     return Stats(
         computed_at=clock.to_datetime(counted["computed_at"]),

@@ -63,10 +63,15 @@ def read_latest(service: Service, user_id: str, count: int) -> History:
         found = {domain: events.read_latest(connection, user_id, domain, count) for domain in totals}
     domains = []
     for domain, latest in found.items():
-        titles = items.read_titles(service.database, domain, [row.item_id for row in latest])
+        details = items.read_details(service.database, domain, [row.item_id for row in latest])
         described = [
             PastEvent(
-                domain=domain, item_id=item, title=titles[item], type=kind, rating=rating, time=clock.to_datetime(time)
+                domain=domain,
+                item_id=item,
+                title=details[item].title,
+                type=kind,
+                rating=rating,
+                time=clock.to_datetime(time),
             )
             for item, kind, rating, time in latest
         ]

@@ -10,14 +10,14 @@ from starlette.types import Message, Receive, Scope
 
 from crossrec import limits
 from crossrec.errors import InvalidInputError
-from crossrec.schemas import ListOptions
+from crossrec.schemas import RecommendationQuery
 from crossrec_app.web.json_shape import require_modest_shape
 
 TOO_LARGE = f"a request body can hold at most {limits.BODY_BYTES // 2**20} MiB; send smaller batches"
 CLOSE = {"Connection": "close"}
 _UPLOAD_PAUSE_SECONDS = 15
 _SLOWEST_UPLOAD = 32_768  # bytes a second, on average, after one such pause
-_REPEATABLE = {name for name, field in ListOptions.model_fields.items() if get_origin(field.annotation) is list}
+_REPEATABLE = {name for name, field in RecommendationQuery.model_fields.items() if get_origin(field.annotation) is list}
 
 
 async def checked(scope: Scope, receive: Receive) -> Receive:

@@ -24,18 +24,31 @@ _BATCH = 1_000
 _RETRIED = frozenset({429, 502, 503, 504})
 
 
-class ListOptions(TypedDict, total=False):
-    k: int
+class Rules(TypedDict, total=False):
+    """The controls of every list."""
+
+    placement: str
+    filter: str
     exclude: Sequence[str]
     categories: Sequence[str]
     exclude_categories: Sequence[str]
-    diversity: float
+    in_catalog: bool
+    boosts: Sequence[schemas.Boost | Mapping[str, Any]]
+    pins: Sequence[schemas.Pin | Mapping[str, Any]]
+    max_per: Mapping[str, int]
+    attributes: Sequence[str]
     at: Moment
+
+
+class ListOptions(Rules, total=False):
+    k: int
+    diversity: float
 
 
 class Options(ListOptions, total=False):
     """See `schemas.RecommendationRequest`."""
 
+    domains: Sequence[str]
     history: History
     include_seen: bool
     only_repeats: bool
@@ -76,7 +89,9 @@ class Calls:
             accepted += (yield from self._ask(schemas.ItemsAccepted, "POST", "/v1/items", {"items": batch})).accepted
         return accepted
 
-    def recommend(self, domain: str, user_id: str | None = None, **options: Unpack[Options]) -> Call[Ranking]:
+    def recommend(
+        self, domain: str | None = None, user_id: str | None = None, **options: Unpack[Options]
+    ) -> Call[Ranking]:
         return self._ask(Ranking, "POST", "/v1/recommendations", {"domain": domain, "user_id": user_id, **options})
 
     def rerank(
@@ -85,17 +100,16 @@ class Calls:
         item_ids: Sequence[str],
         user_id: str | None = None,
         history: History = (),
-        at: Moment | None = None,
+        **rules: Unpack[Rules],
     ) -> Call[Ranking]:
-        body = {"domain": domain, "item_ids": item_ids, "user_id": user_id, "history": history, "at": at}
+        body = {"domain": domain, "item_ids": item_ids, "user_id": user_id, "history": history, **rules}
         return self._ask(Ranking, "POST", "/v1/rerank", body)
 
     def similar_items(
         self, domain: str, item_id: str, target_domain: str | None = None, **options: Unpack[ListOptions]
     ) -> Call[Ranking]:
-        return self._ask(
-            Ranking, "GET", "/v1/similar-items", domain=domain, item_id=item_id, target_domain=target_domain, **options
-        )
+        body = {"domain": domain, "item_id": item_id, "target_domain": target_domain, **options}
+        return self._ask(Ranking, "POST", "/v1/similar-items", body)
 
     def bought_together(
         self,
@@ -132,7 +146,7 @@ class Calls:
     def items(self, domain: str, cursor: str | None = None, limit: int = 100) -> Call[schemas.ItemPage]:
         return self._ask(schemas.ItemPage, "GET", "/v1/items", domain=domain, cursor=cursor, limit=limit)
 
-    def domains(self) -> Call[list[schemas.Domain]]:
+    def domains(self) -> Call[list[schemas.KnownDomain]]:
         return (yield from self._ask(schemas.Domains, "GET", "/v1/domains")).domains
 
     def merge_users(self, guest_id: str, user_id: str) -> Call[int]:
@@ -155,6 +169,22 @@ class Calls:
     def delete_domain(self, domain: str) -> Call[None]:
         """With its events, its catalog and its scale. Needs the admin key."""
         yield from self._send("DELETE", "/v1/admin/domains", None, {"domain": domain})
+
+    def delete_item(self, domain: str, item_id: str) -> Call[None]:
+        """Keeps it out of every list until it is put again. Needs the admin key."""
+        yield from self._send("DELETE", "/v1/admin/items", None, {"domain": domain, "item_id": item_id})
+
+    def placements(self) -> Call[list[schemas.Placement]]:
+        """Needs the admin key."""
+        return (yield from self._ask(schemas.Placements, "GET", "/v1/admin/placements")).placements
+
+    def put_placement(self, name: str, controls: schemas.PlacementControls | Mapping[str, Any]) -> Call[None]:
+        """Needs the admin key."""
+        yield from self._send("PUT", "/v1/admin/placements", {"name": name, "controls": controls}, {})
+
+    def delete_placement(self, name: str) -> Call[None]:
+        """Needs the admin key."""
+        yield from self._send("DELETE", "/v1/admin/placements", None, {"name": name})
 
     def retrain(self) -> Call[str]:
         """Queues a training job and returns its id. Needs the admin key."""

@@ -90,10 +90,16 @@ class Client:
     erase_user = _blocking(Calls.erase_user)
     delete_events = _blocking(Calls.delete_events)
     delete_domain = _blocking(Calls.delete_domain)
+    delete_item = _blocking(Calls.delete_item)
+    placements = _blocking(Calls.placements)
+    put_placement = _blocking(Calls.put_placement)
+    delete_placement = _blocking(Calls.delete_placement)
     retrain = _blocking(Calls.retrain)
     job = _blocking(Calls.job)
 
-    def pages(self, domain: str, user_id: str | None = None, **options: Unpack[Options]) -> Iterator[Ranking]:
+    def pages(
+        self, domain: str | None = None, user_id: str | None = None, **options: Unpack[Options]
+    ) -> Iterator[Ranking]:
         """Recommendations page by page, with no item twice, until none is left."""
         while (page := self.recommend(domain, user_id, **options)).items:
             options = _next_page(options, page)
@@ -130,11 +136,15 @@ class AsyncClient:
     erase_user = _awaitable(Calls.erase_user)
     delete_events = _awaitable(Calls.delete_events)
     delete_domain = _awaitable(Calls.delete_domain)
+    delete_item = _awaitable(Calls.delete_item)
+    placements = _awaitable(Calls.placements)
+    put_placement = _awaitable(Calls.put_placement)
+    delete_placement = _awaitable(Calls.delete_placement)
     retrain = _awaitable(Calls.retrain)
     job = _awaitable(Calls.job)
 
     async def pages(
-        self, domain: str, user_id: str | None = None, **options: Unpack[Options]
+        self, domain: str | None = None, user_id: str | None = None, **options: Unpack[Options]
     ) -> AsyncIterator[Ranking]:
         """Recommendations page by page, with no item twice, until none is left."""
         while (page := await self.recommend(domain, user_id, **options)).items:

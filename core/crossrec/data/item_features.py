@@ -13,11 +13,12 @@ from crossrec.data.words import ItemText, Vocabulary, WordRows
 
 
 class ItemGroup(NamedTuple):
-    """Items of one domain that a filter cannot tell apart."""
+    """Items of one domain that have the same categories and standing."""
 
     categories: tuple[str, ...]
     available: bool
     item_ids: list[str]
+    listed: bool = True  # false for deleted items
 
 
 @dataclass(frozen=True)

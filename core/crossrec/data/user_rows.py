@@ -42,6 +42,11 @@ class UserRows:
         """A user for each range of rows."""
         return self._take(ranges(firsts, stops)[1], offsets(stops - firsts))
 
+    def beside(self, other: "UserRows") -> "UserRows":
+        """Each user's items here and in `other`."""
+        order = np.concatenate([self.users, other.users]).argsort(kind="stable")
+        return UserRows(self.starts + other.starts, np.concatenate([self.items, other.items])[order])
+
     def within(self, span: slice) -> Flags:
         """Which rows are about an item whose number lies in `span`."""
         inside: Flags = (self.items >= span.start) & (self.items < span.stop)

@@ -1,5 +1,7 @@
-"""Items as TF-IDF vectors of the words in their titles, categories and descriptions."""
+"""Items as TF-IDF vectors of the words in their titles, categories, descriptions and attributes."""
 
+import json
+import math
 import re
 import zlib
 from collections import Counter
@@ -10,7 +12,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from crossrec.arrays import Floats, Ints, find_keys, offsets, ranges
+from crossrec.arrays import Floats, Ints, find_keys, kernel, offsets
+from crossrec.data.attributes import type_of
 from crossrec.text import fold
 
 # Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese. Pairs of letters stand in.
@@ -20,6 +23,7 @@ _MARKUP = re.compile(r"<[^<>]*>|&#?\w+;")
 DESCRIPTION_READ = 2_000  # characters
 _LONGEST_TEXT = 80  # words of a title or a description
 _PAIR_WEIGHT, _DESCRIPTION_WEIGHT = 0.5, 0.3  # beside a word of the title
+_ATTRIBUTE_WEIGHT, _NUMBER_WEIGHT = 0.7, 0.4
 _RARITY_POWER = 2  # above plain TF-IDF's 1, since a shared brand or product line tells far more than a shared noun
 
 
@@ -27,6 +31,7 @@ class ItemText(NamedTuple):
     title: str | None = None
     categories: Sequence[str] = ()
     description: str | None = None
+    attributes: str | None = None  # as JSON
 
 
 @dataclass(frozen=True)
@@ -44,23 +49,48 @@ class WordRows:
         entries = slice(self.starts[item], self.starts[item + 1])
         return self.words[entries], self.weights[entries]
 
-    def flattened(self) -> Self:
-        """With the roots of the weights. A model that learns something of each word knows the common ones best."""
-        owners = np.arange(len(self)).repeat(np.diff(self.starts))
-        weights = np.sqrt(self.weights / np.bincount(owners, self.weights)[owners])
-        return type(self)(self.starts, self.words, weights.astype(np.float32))
-
     def take(self, items: Ints) -> Self:
-        entries = ranges(self.starts[items], self.starts[items + 1])[1]
-        return type(self)(offsets(np.diff(self.starts)[items]), self.words[entries], self.weights[entries])
+        return type(self)(*_take(self.starts, self.words, self.weights, items.astype(np.int64)))
 
-    @classmethod
-    def of(cls, rows: Sequence[tuple[Ints, Floats]]) -> Self:
-        words, weights = zip(NO_WORDS, *rows, strict=True)
-        return cls(offsets([len(each) for each in words[1:]]), np.concatenate(words), np.concatenate(weights))
+    def replacing(self, items: Ints, rows: "WordRows") -> "WordRows":
+        """With these rows for some distinct items, or itself if it has them already."""
+        old = self.take(items)
+        if all(np.array_equal(one, other) for one, other in zip(vars(old).values(), vars(rows).values(), strict=True)):
+            return self
+        sources = np.arange(len(self))
+        sources[items] = len(self) + np.arange(len(items))
+        return WordRows.joined([self, rows]).take(sources)
+
+    def padded(self, count: int) -> "WordRows":
+        """With so many more items, which have no words."""
+        return WordRows(np.pad(self.starts, (0, count), "edge"), self.words, self.weights)
+
+    @staticmethod
+    def joined(parts: Sequence["WordRows"]) -> "WordRows":
+        if len(filled := [each for each in parts if len(each)]) < 2:
+            return next(iter(filled), NO_WORDS)
+        lengths, words, weights = zip(
+            *((np.diff(each.starts), each.words, each.weights) for each in filled), strict=True
+        )
+        return WordRows(offsets(np.concatenate(lengths)), np.concatenate(words), np.concatenate(weights))
 
 
-NO_WORDS = (np.empty(0, np.int32), np.empty(0, np.float32))
+NO_WORDS = WordRows(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+
+
+@kernel
+def _take(starts: Ints, words: Ints, weights: Floats, items: Ints) -> tuple[Ints, Ints, Floats]:
+    taken = np.zeros(len(items) + 1, np.int64)
+    for n, item in enumerate(items):
+        taken[n + 1] = taken[n] + starts[item + 1] - starts[item]
+    taken_words, taken_weights = np.empty(taken[-1], np.int32), np.empty(taken[-1], np.float32)
+    for n, item in enumerate(items):
+        for at in range(taken[n + 1] - taken[n]):
+            taken_words[taken[n] + at], taken_weights[taken[n] + at] = (
+                words[starts[item] + at],
+                weights[starts[item] + at],
+            )
+    return taken, taken_words, taken_weights
 
 
 @dataclass(frozen=True)
@@ -121,7 +151,20 @@ def _count_terms(text: ItemText) -> dict[str, float]:
     )
     terms |= dict.fromkeys(map(" ".join, pairwise(title)), _PAIR_WEIGHT)
     terms |= dict.fromkeys((f"\0{category}" for category in text.categories), 1)
+    terms |= _attribute_terms(text.attributes) if text.attributes else {}
     return terms | Counter([*title, *dict.fromkeys(_split(" ".join(text.categories)))])
+
+
+def _attribute_terms(attributes: str) -> dict[str, float]:
+    """A value is one term, and a number counts by its power of two, so that prices of one class match."""
+    terms = {}
+    for name, value in json.loads(attributes).items():
+        if type_of(value) == "number":
+            terms[f"{name}\0{math.frexp(value)[1]}"] = _NUMBER_WEIGHT
+        else:
+            values = value[:_LONGEST_TEXT] if isinstance(value, list) else [value]
+            terms |= {f"{name}\0{each}": _ATTRIBUTE_WEIGHT / math.sqrt(len(values)) for each in values}
+    return terms
 
 
 def _split(text: str) -> list[str]:

@@ -1,31 +1,28 @@
 """The buy-again row: only items that the user has had."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from crossrec import clock
 from crossrec.arrays import Ints
 from crossrec.data.histories import Histories
 from crossrec.engine.candidates import Candidates
-from crossrec.engine.controls import Controls
-from crossrec.engine.diversity import diversify, pool_size
-from crossrec.engine.scoring import Scorer
+from crossrec.engine.sources import Source
 from crossrec.models.base import NOTHING
-from crossrec.models.scan import Filter
 
 _HALF_LIFE = 90 * clock.DAY  # the age at which a purchase counts half
 _MOST_ITEMS = 2_000  # of one user that are scored
 
 
-def select_repeats(
-    scorer: Scorer, allowed: Filter, histories: Histories, positions: Ints, moments: Ints, controls: Controls
-) -> Candidates:
+def repeats_of(source: Source, histories: Histories, positions: Ints) -> Source:
     """`positions` has each event's position in the domain, or NOTHING.
 
     A re-ranker that has learned on repeats orders the row. Otherwise each day with a purchase counts, less with age.
     """
-    size = pool_size(controls.k) if controls.diversity else controls.k
-    shape = (len(histories), max(size, min(np.diff(histories.starts).max(), _MOST_ITEMS)))
-    found, strengths = np.full(shape, NOTHING), np.full(shape, -np.inf, np.float32)
+    shape = (len(histories), np.clip(histories.lengths.max(), 1, _MOST_ITEMS))
+    moments, scorer = source.controls.moments(len(histories)), source.scorer
+    found, strengths = np.full(shape, NOTHING), np.zeros(shape, np.float32)
     for user in range(len(histories)):
         own = np.arange(*histories.starts[user : user + 2])
         own = own[histories.hides[own] & (histories.weights[own] > 0) & (positions[own] != NOTHING)]
@@ -36,8 +33,7 @@ def select_repeats(
         totals = np.bincount(places, 1 / (1 + days * clock.DAY / _HALF_LIFE))
         best = np.argsort(-totals, kind="stable")[:_MOST_ITEMS]
         found[user, : len(best)], strengths[user, : len(best)] = distinct[best], totals[best]
-    found = allowed.distinct(found)
-    if scorer.reranker and scorer.reranker.knows_repeats:
-        strengths = scorer.score(found).scores
-    row = Candidates(found, np.where(found == NOTHING, -np.inf, strengths), ["personalized"] * len(found)).best(size)
-    return diversify(scorer.items, row, controls.k, controls.diversity) if controls.diversity else row
+    is_learned = scorer.reranker is not None and scorer.reranker.knows_repeats
+    scores = scorer.score(found).scores if is_learned else strengths / (strengths.sum(axis=1, keepdims=True) + 1)
+    given = Candidates(found, scores, ["personalized"] * len(found)).keeping(found != NOTHING)
+    return replace(source, given=given, given_chances=not is_learned)

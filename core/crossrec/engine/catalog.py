@@ -9,7 +9,7 @@ import numpy as np
 
 from crossrec.arrays import Ints, offsets
 from crossrec.data.item_index import UNKNOWN, ItemIndex
-from crossrec.data.words import NO_WORDS, WordRows
+from crossrec.data.words import WordRows
 from crossrec.engine.domain_catalog import DomainCatalog
 from crossrec.models.inputs import NewWords
 from crossrec.models.model import Model
@@ -24,6 +24,7 @@ class Catalog:
 
     model: Model
     domains: dict[str, DomainCatalog] = field(default_factory=dict)
+    _new_words: list[NewWords] = field(default_factory=list)  # a cache
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -36,7 +37,10 @@ class Catalog:
     def with_domain(self, items: DomainCatalog) -> Self:
         if self.domains.get(items.domain) is items:
             return self  # with its caches
-        return replace(self, domains=self.domains | {items.domain: items})
+        old, domains = self.domains.get(items.domain), self.domains | {items.domain: items}
+        return replace(
+            self, domains=domains, _new_words=self._new_words if old and old.new_words is items.new_words else []
+        )
 
     def numbers(self, domain: str, positions: Ints) -> Ints:
         """The numbers of some positions in a domain. UNKNOWN stays so."""
@@ -90,14 +94,17 @@ class Catalog:
         """The numbers of a domain's new items."""
         return self._new_spans.get(domain, slice(0, 0))
 
-    @cached_property
+    @property
     def new_words(self) -> NewWords:
-        if self.model.vocabulary is None:
-            return NewWords(len(self.model.items))
-        domains = self.domains.values()
-        rows = WordRows.of([each.new_words.get(item_id, NO_WORDS) for each in domains for item_id in each.new_ids])
-        spans = np.array([(each.span.start, each.span.stop) for each in domains], np.int64).reshape(-1, 2)
-        return NewWords(len(self.model.items), rows, spans.repeat([len(each.new_ids) for each in domains], axis=0))
+        if not self._new_words:
+            domains = list(self.domains.values()) if self.model.vocabulary else []
+            spans = np.array([(each.span.start, each.span.stop) for each in domains], np.int64).reshape(-1, 2)
+            rows, counts = (
+                WordRows.joined([each.new_words for each in domains]),
+                [len(each.new_ids) for each in domains],
+            )
+            self._new_words.append(NewWords(len(self.model.items), rows, spans.repeat(np.array(counts, int), axis=0)))
+        return self._new_words[0]
 
     @cached_property
     def _new_spans(self) -> dict[str, slice]:

@@ -1,4 +1,4 @@
-"""Groups a domain's items by their categories and availability, so that a filter tests groups and not items."""
+"""Groups a domain's items by their categories, of which there are far fewer combinations than items."""
 
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -7,19 +7,15 @@ import numpy as np
 
 from crossrec.arrays import Flags, Ints
 
-GroupKey = tuple[tuple[str, ...], bool]  # categories, available
-UNLISTED: GroupKey = ((), True)  # of an item that the catalog does not mention
-
 
 class CategoryGroups:
-    """Numbers the groups of one domain. UNLISTED is 0, and a group keeps its number as others are added."""
+    """Numbers the groups of one domain. That of no category is 0, and each keeps its number as others are added."""
 
-    def __init__(self, keys: Iterable[GroupKey] = (UNLISTED,)) -> None:
-        self.numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        self.categories = [categories for categories, _ in self.numbers]
-        self.available: Flags = np.array([available for _, available in self.numbers])
+    def __init__(self, keys: Iterable[tuple[str, ...]] = ((),)) -> None:
+        self.categories = list(dict.fromkeys(keys))
+        self.numbers = {key: number for number, key in enumerate(self.categories)}
 
-    def including(self, keys: Collection[GroupKey]) -> "CategoryGroups":
+    def including(self, keys: Collection[tuple[str, ...]]) -> "CategoryGroups":
         return self if all(key in self.numbers for key in keys) else CategoryGroups([*self.numbers, *keys])
 
     @cached_property
@@ -30,13 +26,9 @@ class CategoryGroups:
                 found.setdefault(category, []).append(number)
         return {category: np.array(numbers) for category, numbers in found.items()}
 
-    def admitted(self, required: Collection[str], forbidden: Collection[str]) -> Flags:
-        """Which groups are available, have a required category if any is named, and have no forbidden one."""
-        admitted = self.available & self._having(required) if required else self.available
-        return admitted & ~self._having(forbidden) if forbidden else admitted
-
-    def _having(self, categories: Collection[str]) -> Flags:
-        having = np.zeros(len(self.available), bool)
+    def having(self, categories: Collection[str]) -> Flags:
+        """Which groups have one of these."""
+        having = np.zeros(len(self.categories), bool)
         for category in self.by_category.keys() & categories:
             having[self.by_category[category]] = True
         return having

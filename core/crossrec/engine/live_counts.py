@@ -10,8 +10,8 @@ from crossrec import clock
 from crossrec.arrays import Floats, Ints, kernel
 from crossrec.data.histories import NO_TIME
 from crossrec.data.interactions import Interactions
+from crossrec.models.allowed import Allowed
 from crossrec.models.inputs import TREND_HALF_LIVES, Trends
-from crossrec.models.scan import Filter
 
 Period = Literal["all_time", "recent"]
 Key = TypeVar("Key")
@@ -58,15 +58,16 @@ class Bestsellers:
     def __init__(self, likes: Floats) -> None:
         self.scores: Floats = (likes / max(likes.sum(), 1e-9)).astype(np.float32)
 
-    def first(self, allowed: Filter, user: int, k: int) -> Ints:
+    def first(self, allowed: Allowed, user: int, k: int) -> Ints:
         """The best k positions that a user may be shown."""
+        if allowed.admitted.count <= _HEAD:
+            few = allowed.admitted.positions
+            return allowed.first(user, few[np.argsort(-self.scores[few], kind="stable")], k)
         found = allowed.first(user, self._head, k)
         return found if len(found) == k else allowed.first(user, self._order, k)
 
     @cached_property
     def _head(self) -> Ints:
-        if len(self.scores) <= _HEAD:
-            return self._order
         above = (self.scores > np.partition(self.scores, -_HEAD)[-_HEAD]).nonzero()[0]
         head: Ints = above[np.argsort(-self.scores[above], kind="stable")]
         return head
@@ -102,6 +103,10 @@ class LiveCounts:
         return type(self)(
             np.maximum(*(np.pad(each, (0, size - len(each))) for each in (self.totals, floors))), self.recent
         )
+
+    @cached_property
+    def total(self) -> float:
+        return max(float(self.totals.sum()), 0)
 
     @cached_property
     def busy_until(self) -> int:

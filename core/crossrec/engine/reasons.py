@@ -1,12 +1,16 @@
-"""Finds the history items that added most to a score, by scoring again without each of them."""
+"""Why an item is where it is: the likes that added most to its score, and the rules that moved it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import product
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.data.histories import Histories
+from crossrec.engine.controls import Controls
+from crossrec.engine.selection import select
+from crossrec.engine.sources import Sources
 from crossrec.models.blend import LONGEST_HISTORY
 
 REASONS = 3
@@ -17,6 +21,29 @@ _EVENTS_TRIED = 400_000  # at most, in all the histories that lack one like
 class Reason(NamedTuple):
     item: int
     contribution: float  # how far the score falls when the item's events are taken out of the history
+
+
+class AppliedRule(NamedTuple):
+    rule: Literal["pin", "boost", "max_per"]
+    filter: str | None = None
+    factor: float | None = None
+    attribute: str | None = None
+
+
+def find_rules(sources: Sources, positions: Ints, controls: Controls) -> list[list[AppliedRule]]:
+    """For each item in one user's list. A cap has moved an item that would be further down, or absent, without it."""
+    pinned = {sources.items.find(pin) for pin in controls.pins if pin.position <= controls.k}
+    found = [[AppliedRule("pin")] * (position in pinned) for position in positions.tolist()]
+    for boost, (items, places, own) in product(controls.boosts, sources.items.split(positions)):
+        for place in places[items.matching(boost.condition).flags[own]].tolist():
+            found[place] += [AppliedRule("boost", boost.text, boost.factor)] * (positions[place] not in pinned)
+    for name in controls.max_per:
+        others = {other: cap for other, cap in controls.max_per.items() if other != name}
+        uncapped = select(sources, controls._replace(max_per=others)).positions[0].tolist()
+        for place, position in enumerate(positions.tolist()):
+            if position not in pinned and position not in uncapped[: place + 1]:
+                found[place].append(AppliedRule("max_per", attribute=name))
+    return found
 
 
 def find_reasons(score: Callable[[Histories], Floats], history: Histories, at: int) -> list[list[Reason]]:

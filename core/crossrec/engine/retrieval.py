@@ -1,46 +1,48 @@
 """Finds each user's best items without scoring them all."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crossrec.arrays import Ints
-from crossrec.engine.candidates import Candidates
 from crossrec.engine.scoring import Scorer
+from crossrec.models.allowed import Allowed
 from crossrec.models.base import NOTHING
-from crossrec.models.scan import Filter
 
 # How many more than k a re-ranker gets from the first stage. More would cost time, and seldom change a list.
 _EXTRA_TRAINED, _EXTRA_NEW = 90, 10
 
 
-def retrieve(scorer: Scorer, allowed: Filter, k: int) -> Candidates:
-    """Each user's best k among the items that the filter allows, best first."""
-    if scorer.reranker:
-        return scorer.score(pool_for_reranker(scorer, allowed, k)).best(k)
-    positions = _shortlist(scorer, allowed, k)
-    if scorer.queries and scorer.items.new_ids:
-        positions = allowed.distinct(np.hstack([positions, _shortlist_new(scorer, allowed, k)]))
-    return scorer.score(positions).best(k)
+def retrieve(
+    scorer: Scorer, allowed: Allowed, k: int, tiers: Sequence[Allowed] = (), *, new: bool = False, as_pool: bool = False
+) -> Ints:
+    """(users, k or more) distinct positions that hold each user's best k among the allowed items, and in each tier.
+
+    With `new`, they are only items that the model has not seen. `as_pool` gives what a re-ranker would get.
+    """
+    is_pool = as_pool or scorer.reranker is not None
+    if new:
+        count = k + _EXTRA_TRAINED if is_pool else k
+        return _joined(allowed, [_shortlist_new(scorer, each, count) for each in (allowed, *tiers)], k)
+    parts, spare = [], _EXTRA_TRAINED if is_pool else 0
+    for each in (allowed, *tiers):
+        parts.append(_shortlist(scorer, each, k, spare if each is allowed else spare // 2))
+        if scorer.items.new_ids and (scorer.queries or is_pool):
+            parts.append(_shortlist_new(scorer, each, k + _EXTRA_NEW if is_pool else k))
+    if is_pool and scorer.items.ranker and scorer.users:
+        proposals = (model.proposals(scorer.users) for model in scorer.items.ranker.blend.models.values())
+        parts += [each for each in proposals if each is not None]
+    return _joined(allowed, parts, k)
 
 
-def retrieve_new(scorer: Scorer, allowed: Filter, k: int) -> Candidates:
-    """The same among the items that the model has not seen."""
-    return scorer.score(_shortlist_new(scorer, allowed, k + _EXTRA_TRAINED if scorer.reranker else k)).best(k)
-
-
-def pool_for_reranker(scorer: Scorer, allowed: Filter, k: int) -> Ints:
-    """(users, more than k) positions: the first stage's best, and what the models propose."""
-    assert scorer.items.ranker
-    assert scorer.users
-    parts = [_shortlist(scorer, allowed, k, _EXTRA_TRAINED)]
-    if scorer.items.new_ids:
-        parts.append(_shortlist_new(scorer, allowed, k + _EXTRA_NEW))
-    proposals = (model.proposals(scorer.users) for model in scorer.items.ranker.blend.models.values())
-    pool = allowed.distinct(np.hstack([*parts, *(each for each in proposals if each is not None)]))
-    pool = np.sort(pool)[:, ::-1]
+def _joined(allowed: Allowed, parts: list[Ints], k: int) -> Ints:
+    if len(parts) == 1:
+        return parts[0]
+    pool = np.sort(allowed.distinct(np.concatenate(parts, axis=1)))[:, ::-1]
     return np.ascontiguousarray(pool[:, : max(k, np.count_nonzero(pool.max(axis=0) != NOTHING))])
 
 
-def _shortlist(scorer: Scorer, allowed: Filter, k: int, spare: int = 0) -> Ints:
+def _shortlist(scorer: Scorer, allowed: Allowed, k: int, spare: int = 0) -> Ints:
     items, queries = scorer.items, scorer.queries
     if items.ranker and queries:
         positions = items.ranker.shortlist(queries, allowed, k, spare)
@@ -52,13 +54,14 @@ def _shortlist(scorer: Scorer, allowed: Filter, k: int, spare: int = 0) -> Ints:
     return positions
 
 
-def _shortlist_new(scorer: Scorer, allowed: Filter, k: int) -> Ints:
+def _shortlist_new(scorer: Scorer, allowed: Allowed, k: int) -> Ints:
     positions = np.full((len(scorer.strategies), k), NOTHING)
     for user in range(len(positions)):
         scores = scorer.new_item_scores(user)
         # Sorting only the best is quicker, and is enough unless the filter takes many of them.
         some = (scores >= np.partition(scores, -4 * k)[-4 * k]).nonzero()[0] if len(scores) > 8 * k else None
-        for among in ([] if some is None else [some]) + [np.arange(len(scores))]:
+        for tried in ([] if some is None else [some]) + [None]:
+            among = allowed.admitted.flags[scorer.items.trained :].nonzero()[0] if tried is None else tried
             best = allowed.first(user, scorer.items.trained + among[np.argsort(-scores[among], kind="stable")], k)
             if len(best) == k:
                 break

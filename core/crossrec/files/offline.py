@@ -45,9 +45,11 @@ def open_events(
 def _load_catalog(workspace: Workspace, paths: Sequence[Path]) -> None:
     """As in an import, each field has the last value that a row gives it."""
     stage_items(workspace, paths, ReadOptions()).refuse_bad_rows(advice="")
-    fields = (f"arg_max(given.{name}, (file, record)) AS {name}" for name in ITEM_TYPES)
+    fields = (f"arg_max(given.{name}, (file, record)) AS {name}" for name in ITEM_TYPES if name != "attributes")
+    attributes = "list(given.attributes ORDER BY file, record) FILTER (given.attributes NOT NULL)"
     workspace.rows(
-        f"CREATE TABLE catalog AS SELECT {', '.join(fields)} "
+        f"CREATE TABLE catalog AS SELECT {', '.join(fields)}, "
+        f"list_reduce({attributes}, lambda old, new: json_merge_patch(old, new), '{{}}'::JSON) AS attributes "
         "FROM (SELECT *, json_transform(change, ?) AS given FROM staged) GROUP BY given.domain, given.item_id",
         json.dumps(ITEM_TYPES),
     )

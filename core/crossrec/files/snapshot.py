@@ -21,6 +21,7 @@ ITEM_TYPES = dict.fromkeys(("domain", "item_id", "title"), "VARCHAR") | {
     "categories": "VARCHAR[]",
     "available": "BOOLEAN",
     "description": "VARCHAR",
+    "attributes": "JSON",
 }
 _EMPTY_CATALOG = f"CREATE TABLE IF NOT EXISTS catalog ({', '.join(map(' '.join, ITEM_TYPES.items()))})"
 
@@ -51,24 +52,30 @@ def take_snapshot(workspace: Workspace, database: Database) -> Scales:
     return scales
 
 
-def load_catalog(workspace: Workspace, database: Database, domains: list[str]) -> None:
+def load_catalog(workspace: Workspace, database: Database, domains: list[str], *, with_deleted: bool = True) -> None:
+    """A deleted item is one that is unavailable and has nothing else."""
     path = workspace.folder / "catalog.jsonl"
     with database.snapshot() as connection, path.open("w", encoding="utf-8") as file:
         for name in domains:
             after = ""
-            while page := read_items(connection, name, after, 20_000):
+            while page := read_items(connection, name, after, 20_000, with_deleted=with_deleted):
                 file.writelines(json.dumps(item) + "\n" for item in page)
                 after = page[-1]["item_id"]
     workspace.rows("CREATE OR REPLACE TABLE catalog AS FROM read_ndjson(?, columns = ?)", str(path), ITEM_TYPES)
 
 
-def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, shard: Shard = EVERYONE) -> Dataset:
-    """Also leaves the tables `users` and `items`, which give each one's `number`, for those who need the ids."""
+def build_dataset(
+    workspace: Workspace, scales: Scales, types: EventTypes, shard: Shard = EVERYONE, users_from: str = "events"
+) -> Dataset:
+    """Also leaves the tables `users` and `items`, which give each one's `number`, for those who need the ids.
+
+    Its users are those in the table `users_from`.
+    """
     workspace.duck.execute(f"""
         {_EMPTY_CATALOG};
         CREATE OR REPLACE TABLE users AS
             SELECT user_id, (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS number
-            FROM (SELECT DISTINCT user_id FROM events)
+            FROM (SELECT DISTINCT user_id FROM {users_from})
             WHERE md5_number_lower(user_id) % {shard.of:d} = {shard.number:d};
         CREATE TABLE IF NOT EXISTS items AS
             SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
@@ -105,11 +112,11 @@ def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, shard
 def _read_items(workspace: Workspace) -> tuple[ItemIndex, ItemFeatures]:
     rows = workspace.rows(f"""
         SELECT domain, item_id, title, coalesce(categories, []), left(description, {DESCRIPTION_READ}),
-               coalesce(available, true)
+               nullif(attributes::VARCHAR, '{{}}'), coalesce(available, true)
         FROM items LEFT JOIN catalog USING (domain, item_id) ORDER BY number
     """)
     ids: dict[str, list[str]] = {}
     for domain, item_id, *_ in rows:
         ids.setdefault(domain, []).append(item_id)
-    texts = [ItemText(title, tuple(categories), description) for _, _, title, categories, description, _ in rows]
+    texts = [ItemText(title, tuple(categories), *rest) for _, _, title, categories, *rest, _ in rows]
     return ItemIndex.of(ids), ItemFeatures(texts, np.array([row[-1] for row in rows], bool))

@@ -53,3 +53,7 @@ def column(name: str) -> str:
 def trimmed(cell: str) -> str:
     """`trim` is slow, and only a space or a character outside ASCII gives it anything to do."""
     return f"CASE WHEN contains({cell}, ' ') OR strlen({cell}) <> length({cell}) THEN trim({cell}) ELSE {cell} END"
+
+
+def json_pointer(name: str) -> str:
+    return "/" + name.replace("~", "~0").replace("/", "~1")

@@ -80,15 +80,11 @@ class DenseModel(RankingModel):
     def queries(self, users: ModelInput, weights: Floats) -> Floats:
         """(users, width) vectors for the sum of its signals, each times its column of `weights` (users, signals)."""
 
-    def new_rows(self, users: ModelInput) -> Floats:
-        """The table's rows for the domain's new items. A model that cannot make any has none."""
-        return self.table[:0]
-
     def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
         found = np.zeros((len(positions), len(self.signals), positions.shape[1]), np.float32)
-        table, new_rows = self.rows_of(users.target), self.new_rows(users)
+        table = self.rows_of(users.target)
         for signal, weights in enumerate(_one_at_a_time(len(self.signals), len(positions))):
-            add_dots(found[:, signal], self.queries(users, weights), 0, table, new_rows, positions)
+            add_dots(found[:, signal], self.queries(users, weights), 0, table, positions)
         return found
 
     def rows_of(self, target: slice) -> Floats:
@@ -126,16 +122,14 @@ def position_of(item: int, bounds: tuple[int, int, int, int]) -> int:
 
 
 @brief_kernel
-def add_dots(scores: Floats, vectors: Floats, column: int, table: Floats, new_rows: Floats, positions: Ints) -> None:
-    """Adds the products of `vectors`, from a column on, with the rows at `positions`. `new_rows` follow the table's."""
+def add_dots(scores: Floats, vectors: Floats, column: int, table: Floats, positions: Ints) -> None:
+    """Adds the products of `vectors`, from a column on, with the rows at `positions`."""
     for user in range(len(positions)):
         query = vectors[user, column : column + table.shape[1]]
         for n in range(positions.shape[1]):
             position = positions[user, n]
             if 0 <= position < len(table):
                 scores[user, n] += dot(query, table[position])
-            elif 0 <= position - len(table) < len(new_rows):
-                scores[user, n] += dot(query, new_rows[position - len(table)])
 
 
 @brief_kernel

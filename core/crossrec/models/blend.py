@@ -114,7 +114,7 @@ class Blend:
         """
         scores, column = queries.sparse.at(positions), 0
         for table in self.tables:
-            add_dots(scores, queries.vectors, column, table, table[:0], positions)
+            add_dots(scores, queries.vectors, column, table, positions)
             column += table.shape[1]
         scores[positions == NOTHING] = -np.inf
         return scores

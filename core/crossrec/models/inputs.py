@@ -11,7 +11,7 @@ from crossrec import clock
 from crossrec.arrays import Floats, Ints
 from crossrec.data.histories import Histories
 from crossrec.data.interactions import Interactions
-from crossrec.data.words import WordRows
+from crossrec.data.words import NO_WORDS, WordRows
 
 RECENT_EVENTS = 50
 Derived = TypeVar("Derived")
@@ -33,9 +33,8 @@ class NewWords:
     """The words of the items that the model lacks, in all domains. Row 0 is the item after the model's last."""
 
     first: int = 0  # that item's number
-    rows: WordRows = field(default_factory=lambda: WordRows.of([]))
+    rows: WordRows = NO_WORDS
     neighborhoods: Ints = field(default_factory=lambda: np.empty((0, 2), np.int64))  # each one's domain's trained items
-    derived: dict[int, Any] = field(default_factory=dict)  # where models keep what they make of the rows
 
 
 class LiveItems(NamedTuple):

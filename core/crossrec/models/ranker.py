@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
+from crossrec.models.allowed import Allowed
 from crossrec.models.blend import Blend, Queries
 from crossrec.models.reranker import Reranker
-from crossrec.models.scan import Filter, ScanIndex
+from crossrec.models.scan import ScanIndex
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Ranker:
     reranker: Reranker | None = None  # without one, the blend has the last word
     basket_reranker: Reranker | None = None  # for what goes into the same order
 
-    def shortlist(self, queries: Queries, allowed: Filter, k: int, spare: int = 0) -> Ints:
+    def shortlist(self, queries: Queries, allowed: Allowed, k: int, spare: int = 0) -> Ints:
         """(users, more than k + spare) positions in no order, padded with NOTHING, that hold each user's best k."""
         return self.index.shortlist(queries.vectors, queries.sparse, allowed, k, spare)
 

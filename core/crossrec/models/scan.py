@@ -11,44 +11,21 @@ training calibrates for each index.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from crossrec.arrays import Flags, Floats, Ints, brief_kernel, kernel
+from crossrec.arrays import Flags, Floats, Ints, kernel
+from crossrec.models.allowed import Allowed
 from crossrec.models.base import NOTHING, SparseScores
 from crossrec.models.linear import add_product, dot
-from crossrec.models.lookup import EMPTY, new_table, slot_of
 
 HEAD = 32
 SPARE_PER_PLACE = 4  # from which on a shortlist is a pool
 _CHUNK = 16_384
-
-
-class Filter(NamedTuple):
-    """Which items each user may be shown: those in an admitted group, less their own blocked ones."""
-
-    group_at: Ints  # (positions,)
-    admitted: Flags  # (groups,)
-    blocked_starts: Ints  # (users + 1,)
-    blocked: Ints  # positions; any that is out of range is ignored
-
-    def blocking(self, positions: Ints) -> "Filter":
-        """With each user's row of `positions` (users, n) blocked too."""
-        count = positions.shape[1]
-        blocked = np.insert(self.blocked, self.blocked_starts[1:].repeat(count), positions.ravel())
-        return self._replace(
-            blocked_starts=self.blocked_starts + count * np.arange(len(positions) + 1), blocked=blocked
-        )
-
-    def distinct(self, positions: Ints) -> Ints:
-        """Each user's row of `positions` (users, n), with NOTHING for those that are not allowed or came before."""
-        return _distinct(*self, positions)
-
-    def first(self, user: int, order: Ints, k: int) -> Ints:
-        """The first k positions in `order` that a user may be shown."""
-        blocked = self.blocked[self.blocked_starts[user] : self.blocked_starts[user + 1]]
-        return _first(self.group_at, self.admitted, blocked, order, k)
+_SELECTIVE = 0.2  # a filter that admits under this share has its rows listed, which beats passing over the others
+_FEW = 500  # admitted items, which are scanned with no slack
+_EVERY_ROW = np.array([-1], np.int32)
 
 
 @dataclass(frozen=True)
@@ -86,11 +63,14 @@ class ScanIndex:
             order, rows, item_basis, query_basis, units, steps[order], heads, tails, lengths[order], tail_lengths[order]
         )
 
-    def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Filter, k: int, spare: int = 0) -> Ints:
+    def shortlist(self, vectors: Floats, sparse: SparseScores, allowed: Allowed, k: int, spare: int = 0) -> Ints:
         """(users, more than k + spare) positions in no order, padded with NOTHING, that hold each user's best k."""
         slack = min(self.pool_slack, self.slack) if spare >= SPARE_PER_PLACE * k else self.slack
+        admitted = allowed.admitted
+        among = admitted.rows_in(self.rows) if admitted.count < _SELECTIVE * len(self.rows) else _EVERY_ROW
         arguments: list[Any] = [self.order, self.rows, self.query_basis, self.units, self.steps, self.heads, self.tails]
-        arguments += [self.lengths, self.tail_lengths, np.float32(slack), vectors, *sparse, *allowed]
+        arguments += [self.lengths, self.tail_lengths, np.float32(slack if admitted.count > _FEW else 1), vectors]
+        arguments += [*sparse, among, admitted.flags, allowed.blocked_starts, allowed.blocked]
         return _scan(k + 6 + k // 8 + spare, *arguments)  # a few more than k, since the codes are rounded
 
 
@@ -130,17 +110,18 @@ def _scan(
     sparse_starts: Ints,
     sparse_positions: Ints,
     sparse_values: Floats,
-    group_at: Ints,
+    among: Ints,
     admitted: Flags,
     blocked_starts: Ints,
     blocked: Ints,
 ) -> Ints:
     found = np.full((len(vectors), count), NOTHING, np.int64)
     extra, codes = np.zeros(len(order), np.float32), np.empty(len(units), np.int16)
+    is_listed = len(among) == 0 or among[0] >= 0
     for user in range(len(vectors)):
         touched, reached = np.empty(sparse_starts[user + 1] - sparse_starts[user], np.int32), 0
         for n in range(sparse_starts[user], sparse_starts[user + 1]):
-            if sparse_positions[n] < len(rows):  # a new item is not in the index
+            if sparse_positions[n] < len(rows) and admitted[sparse_positions[n]]:  # a new item is not in the index
                 touched[reached] = sparse_positions[n]
                 reached += extra[rows[sparse_positions[n]]] == 0
                 extra[rows[sparse_positions[n]]] += sparse_values[n]
@@ -157,8 +138,8 @@ def _scan(
 
         # The items with a sparse term go first. They raise the bar early, and the rest can then end at a length.
         best = np.full(count, -np.inf, np.float32)
-        for n in range(len(touched) + len(order)):
-            row = rows[touched[n]] if n < len(touched) else n - len(touched)
+        for n in range(len(touched) + (len(among) if is_listed else len(order))):
+            row = rows[touched[n]] if n < len(touched) else among[n - len(touched)] if is_listed else n - len(touched)
             score = extra[row]
             if n < len(touched):
                 extra[row] = -np.inf
@@ -167,7 +148,7 @@ def _scan(
             if score == -np.inf:
                 continue
             score += steps[row] * head_step * _dot_codes(head, heads, row)
-            if score + tail_reach * tail_lengths[row] > best[0] and admitted[group_at[order[row]]]:
+            if score + tail_reach * tail_lengths[row] > best[0] and admitted[order[row]]:
                 score += steps[row] * tail_step * _dot_codes(tail, tails, row)
                 if score > best[0]:
                     replace_least(best, found[user], score, order[row])
@@ -212,33 +193,3 @@ def replace_least(scores: Floats, positions: Ints, score: np.float32, position: 
         scores[at], positions[at] = scores[child], positions[child]
         at = child
     scores[at], positions[at] = score, position
-
-
-@brief_kernel
-def _first(group_at: Ints, admitted: Flags, blocked: Ints, order: Ints, k: int) -> Ints:
-    barred = np.zeros(len(group_at), np.bool_)
-    for position in blocked:
-        if 0 <= position < len(barred):
-            barred[position] = True
-    found, count = np.empty(k, np.int64), 0
-    for position in order:
-        if count == k:
-            break
-        if admitted[group_at[position]] and not barred[position]:
-            found[count] = position
-            count += 1
-    return found[:count]
-
-
-@brief_kernel
-def _distinct(group_at: Ints, admitted: Flags, blocked_starts: Ints, blocked: Ints, positions: Ints) -> Ints:
-    kept = np.full(positions.shape, NOTHING, np.int64)
-    for user in range(len(positions)):
-        table = new_table(positions.shape[1] + blocked_starts[user + 1] - blocked_starts[user])
-        for position in blocked[blocked_starts[user] : blocked_starts[user + 1]]:
-            table[slot_of(table, position)] = max(position, EMPTY)
-        for n, position in enumerate(positions[user]):
-            slot = slot_of(table, position)
-            if position != NOTHING and table[slot] == EMPTY and admitted[group_at[position]]:
-                table[slot] = kept[user, n] = position
-    return kept

@@ -6,8 +6,9 @@ import numpy as np
 
 from crossrec import clock
 from crossrec.arrays import Flags, Floats, Ints, kernel
+from crossrec.data.words import WordRows
 from crossrec.models.base import DenseModel
-from crossrec.models.inputs import ModelInput
+from crossrec.models.inputs import ModelInput, NewWords
 from crossrec.models.linear import add_product, add_scaled, dot
 
 GAP_BUCKETS = 22  # the last begins at four years
@@ -65,32 +66,48 @@ class Sequence(DenseModel):
             event_classes(events.weights, events.hides),
             users.moments,
         )
-        vectors = (int(self.starts[0]), self.table, new.first, self._all_new_rows(users))
+        vectors = (int(self.starts[0]), self.table, self._vectors_of_new(new, events.items))
         layers = (self.attention, self.gates, self.hidden_layer, self.contexts, self.output_layer)
         return _forward(*history, *vectors, *layers, domain)
 
-    def new_rows(self, users: ModelInput) -> Floats:
-        new, first = users.live.new, users.live.words.first
-        return self._all_new_rows(users)[new.start - first : new.stop - first]
-
-    def _all_new_rows(self, users: ModelInput) -> Floats:
-        """Zeros for an item of a domain that the model was not fitted on."""
-        new = users.live.words
-        if (rows := new.derived.get(id(self.word_table))) is None:
-            rows = _sum_words(new.rows.starts, new.rows.words, new.rows.flattened().weights, self.word_table)
-            rows[(new.neighborhoods[:, 0] < self.starts[0]) | (new.neighborhoods[:, 1] > self.starts[-1])] = 0
-            new.derived[id(self.word_table)] = rows
-        found: Floats = rows
+    def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
+        found, trained = super().signals_at(users, positions), users.target.stop - users.target.start
+        if users.live.new.stop > users.live.new.start:
+            owners, places = (positions >= trained).nonzero()
+            vectors = self._vectors_of_new(users.live.words, positions[owners, places] - trained + users.live.new.start)
+            queries = users.once(self, self._unweighted_queries)
+            found[owners, 0, places] = np.einsum("ij,ij->i", queries[owners], vectors)
         return found
+
+    def _vectors_of_new(self, new: NewWords, items: Ints) -> Floats:
+        """A row for each item. It is zeros for a trained one, and in a domain that the model was not fitted on."""
+        if not len(new.rows):
+            return np.empty((0, self.table.shape[1]), np.float32)
+        rows, places = new.rows, items.astype(np.int64) - new.first
+        return _sum_words(
+            rows.starts, rows.words, rows.weights, new.neighborhoods, places, self.starts, self.word_table
+        )
+
+
+def flatten_weights(rows: WordRows) -> Floats:
+    """The roots of the words' weights, at length 1. A model that learns each word knows the common ones best."""
+    owners = np.arange(len(rows)).repeat(np.diff(rows.starts))
+    flat: Floats = np.sqrt(rows.weights / np.bincount(owners, rows.weights)[owners]).astype(np.float32)
+    return flat
 
 
 @kernel
-def _sum_words(starts: Ints, words: Ints, weights: Floats, word_table: Floats) -> Floats:
-    rows = np.zeros((len(starts) - 1, word_table.shape[1]), np.float32)
-    for item in range(len(rows)):
-        for at in range(starts[item], starts[item + 1]):
-            add_scaled(rows[item], weights[at], word_table[words[at]])
-    return rows
+def _sum_words(
+    starts: Ints, words: Ints, weights: Floats, neighborhoods: Ints, rows: Ints, fitted: Ints, word_table: Floats
+) -> Floats:
+    """With the weights that `flatten_weights` gives."""
+    vectors = np.zeros((len(rows), word_table.shape[1]), np.float32)
+    for n, row in enumerate(rows):
+        if 0 <= row < len(neighborhoods) and fitted[0] <= neighborhoods[row, 0] and neighborhoods[row, 1] <= fitted[-1]:
+            total = weights[starts[row] : starts[row + 1]].sum()
+            for at in range(starts[row], starts[row + 1]):
+                add_scaled(vectors[n], np.sqrt(weights[at] / total), word_table[words[at]])
+    return vectors
 
 
 @kernel
@@ -102,8 +119,7 @@ def _forward(
     moments: Ints,
     first: int,
     table: Floats,
-    first_new: int,
-    new_rows: Floats,
+    of_new_items: Floats,
     attention: Floats,
     gates: Floats,
     hidden_layer: Floats,
@@ -119,8 +135,8 @@ def _forward(
         for event in range(starts[user + 1] - 1, starts[user] - 1, -1):
             if 0 <= items[event] - first < len(table):
                 vector = table[items[event] - first, :width]
-            elif 0 <= items[event] - first_new < len(new_rows):
-                vector = new_rows[items[event] - first_new, :width]
+            elif len(of_new_items):
+                vector = of_new_items[event, :width]
             else:
                 continue
             square = dot(vector, vector)

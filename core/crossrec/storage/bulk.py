@@ -102,8 +102,3 @@ def in_json(postgres: bool, column: ColumnElement[Any], array: ColumnElement[str
         values = cast(values, BigInteger) if column.type.python_type is int else values
         return column == any_(func.array(select(values).scalar_subquery()))
     return column.in_(select(func.json_each(array).table_valued("value")))
-
-
-def as_json_array(connection: Connection, column: ColumnElement[Any]) -> ColumnElement[str]:
-    """Aggregates a column into one JSON text, which is far quicker to fetch than a row for each value."""
-    return cast(func.json_agg(column), Text) if is_postgres(connection) else func.json_group_array(column)

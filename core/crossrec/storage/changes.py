@@ -11,17 +11,23 @@ LAST_SEQ = select(func.coalesce(func.max(events.c.seq), 0)).scalar_subquery()
 
 
 class Changes(NamedTuple):
-    catalog_revision: int
-    catalog_reset: int
-    removals: int
-    last_seq: int
+    catalog_revision: int = 0
+    catalog_reset: int = 0
+    removals: int = 0
+    rules_revision: int = 0
+    last_seq: int = 0
 
 
-_CHANGES = select(installation.c.catalog_revision, installation.c.catalog_reset, installation.c.removals, LAST_SEQ)
+_CHANGES = select(*installation.c[Changes._fields[:-1]], LAST_SEQ)
+_NEXT_REVISION = (
+    update(installation)
+    .values(catalog_revision=installation.c.catalog_revision + 1)
+    .returning(installation.c.catalog_revision)
+)
 
 
 def read_changes(connection: Connection) -> Changes:
-    return Changes(*connection.execute(_CHANGES).one())
+    return Changes._make(connection.execute(_CHANGES).one())
 
 
 def count_removal(connection: Connection) -> None:
@@ -30,9 +36,12 @@ def count_removal(connection: Connection) -> None:
 
 def next_catalog_revision(connection: Connection, *, reset: bool = False) -> int:
     """The row lock lasts until the commit, so revisions become visible in order and no reader skips one."""
-    revision = installation.c.catalog_revision + 1
-    statement = update(installation).values(catalog_revision=revision).returning(installation.c.catalog_revision)
-    return int(connection.execute(statement.values(catalog_reset=revision) if reset else statement).scalar_one())
+    statement = _NEXT_REVISION.values(catalog_reset=installation.c.catalog_revision + 1) if reset else _NEXT_REVISION
+    return int(connection.execute(statement).scalar_one())
+
+
+def count_rule_change(connection: Connection) -> None:
+    connection.execute(update(installation).values(rules_revision=installation.c.rules_revision + 1))
 
 
 def write_nothing(connection: Connection) -> None:

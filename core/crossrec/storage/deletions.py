@@ -8,11 +8,11 @@ from crossrec import clock
 from crossrec.errors import UnknownDomainError
 from crossrec.schemas import EventSelection
 from crossrec.storage.bulk import among
-from crossrec.storage.changes import count_removal, next_catalog_revision, read_changes
+from crossrec.storage.changes import count_removal, count_rule_change, next_catalog_revision, read_changes
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import infer_scale_again, read_domains
 from crossrec.storage.events import EVENT_TIME
-from crossrec.storage.tables import domains, events, items, replaced_items, statistics
+from crossrec.storage.tables import attribute_types, domains, events, items, replaced_items, statistics
 from crossrec.storage.users import account_of
 
 _SLICE = 50_000  # of the log, in one transaction
@@ -22,7 +22,11 @@ def delete_events(database: Database, selection: EventSelection) -> int:
     """Returns how many there were. A scale that was inferred from deleted ratings is inferred again."""
     if selection.domain:
         _require_domain(database, selection.domain)
-    chosen, count, rated = _condition(selection), 0, set[str]()
+    return delete_where(database, _condition(selection), indexed=bool(selection.user_id or selection.event_id))
+
+
+def delete_where(database: Database, chosen: ColumnElement[bool], *, indexed: bool = False) -> int:
+    count, rated = 0, set[str]()
 
     def delete_slice(connection: Connection, seqs: Sequence[int]) -> int:
         lock(connection, Lock.EVENTS)
@@ -36,7 +40,7 @@ def delete_events(database: Database, selection: EventSelection) -> int:
         for domain in sorted(rated):
             infer_scale_again(connection, domain)
 
-    for seqs in matching_slices(database, chosen, indexed=bool(selection.user_id or selection.event_id)):
+    for seqs in matching_slices(database, chosen, indexed=indexed):
         count += database.commit(delete_slice, seqs)
     database.commit(finish)
     return count
@@ -48,7 +52,8 @@ def delete_domain(database: Database, domain: str) -> int:
 
     def finish(connection: Connection) -> int:
         note_deletion(connection)
-        for table in (items, replaced_items):
+        count_rule_change(connection)
+        for table in (items, replaced_items, attribute_types):
             connection.execute(delete(table).where(table.c.domain == domain))
         connection.execute(delete(domains).where(domains.c.name == domain))
         return connection.execute(delete(events).where(events.c.domain == domain, events.c.seq > last_seq)).rowcount

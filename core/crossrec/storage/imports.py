@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, delete, exists, insert, select, update
 from crossrec import clock
 from crossrec.data.scales import RatingScale
 from crossrec.errors import ConflictError, NotFoundError
+from crossrec.storage.attributes import derive_types_again
 from crossrec.storage.bulk import among
 from crossrec.storage.claims import drop_claims, pass_to_claimants
 from crossrec.storage.database import Database, Lock, lock
@@ -88,7 +89,12 @@ def _remove_events(connection: Connection, import_id: int, seqs: Sequence[int]) 
 
 def _finish_undo(connection: Connection, record: Row[*tuple[Any, ...]]) -> int:
     note_deletion(connection)
+    touched = connection.scalars(
+        select(replaced_items.c.domain).where(replaced_items.c.import_id == record.id).distinct()
+    ).all()
     restored = _restore_items(connection, record.id)
+    for domain in touched:
+        derive_types_again(connection, domain)
     _restore_domains(connection, record.domain_changes)
     drop_claims(connection, record.id)
     _set_status(connection, record.id, "undone")

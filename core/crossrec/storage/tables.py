@@ -36,6 +36,7 @@ installation = Table(
     Column("catalog_reset", BigInteger, nullable=False),  # the last revision that removed items
     Column("removals", BigInteger, nullable=False),  # how often events were removed, moved or given a new scale
     Column("releases_held", Boolean, nullable=False),  # after a rollback
+    Column("rules_revision", BigInteger, nullable=False, server_default="0"),  # of placements and attribute types
 )
 
 domains = Table(
@@ -117,6 +118,23 @@ items = Table(
     Column("revision", BigInteger, nullable=False, index=True),
     Column("folded_title", Text),  # for searches
     Column("description", Text),
+    Column("attributes", Text),  # a JSON object
+    Column("deleted", Boolean, nullable=False, server_default=text("false")),  # the row stays, to keep it out of lists
+)
+
+attribute_types = Table(
+    "attribute_types",
+    metadata,
+    Column("domain", Id, primary_key=True),
+    Column("name", Id, primary_key=True),
+    Column("type", Text, nullable=False),
+)
+
+placements = Table(
+    "placements",
+    metadata,
+    Column("name", Id, primary_key=True),
+    Column("controls", Text, nullable=False),  # a JSON object
 )
 
 aliases = Table(
@@ -159,6 +177,8 @@ replaced_items = Table(
     Column("import_revision", BigInteger, nullable=False),
     Column("folded_title", Text),
     Column("description", Text),
+    Column("attributes", Text),
+    Column("deleted", Boolean, nullable=False, server_default=text("false")),
 )
 
 jobs = Table(

@@ -1,4 +1,4 @@
-"""Order details, descriptions, claims, thumbs, folded titles, and numbers for jobs and versions."""
+"""Order details, descriptions, attributes, placements, claims, thumbs, folded titles, and numbers for jobs."""
 
 from collections.abc import Callable
 
@@ -30,9 +30,25 @@ def upgrade() -> None:
     for table in ("items", "replaced_items"):
         _fold_titles(table, context.config.attributes["fold"])
         op.add_column(table, sa.Column("description", sa.Text))
+        op.add_column(table, sa.Column("attributes", sa.Text))
+        op.add_column(table, sa.Column("deleted", sa.Boolean, nullable=False, server_default=sa.text("false")))
+    _add_rules()
     _add_order_details()
     _recognize_thumbs()
     op.execute("DELETE FROM statistics")
+
+
+def _add_rules() -> None:
+    op.add_column("installation", sa.Column("rules_revision", sa.BigInteger, nullable=False, server_default="0"))
+    op.create_table(
+        "attribute_types",
+        sa.Column("domain", Id, primary_key=True),
+        sa.Column("name", Id, primary_key=True),
+        sa.Column("type", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "placements", sa.Column("name", Id, primary_key=True), sa.Column("controls", sa.Text, nullable=False)
+    )
 
 
 def _add_order_details() -> None:

@@ -17,6 +17,7 @@ from crossrec.settings import Settings
 from crossrec.storage import jobs, versions
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.jobs import Lease
+from crossrec.storage.retention import delete_expired
 from crossrec.storage.schema import open_database
 from crossrec_training.jobs.schedule import is_due
 from crossrec_training.options import MODEL_OPTIONS, Device, Options
@@ -26,6 +27,7 @@ from crossrec_training.runtime.progress import Progress
 _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_RETENTION_SECONDS = 6 * 3_600  # each round reads the whole log
 _NICENESS = 10  # so that API processes on the same host go first
 
 
@@ -39,9 +41,12 @@ def run_worker(settings: Settings) -> None:
     remove_abandoned_folders()
     with open_database(settings) as database:
         _log.info("the worker is waiting for jobs")
-        failing = False
+        failing, retention_due = False, time.monotonic()
         while not stop.is_set():
             try:
+                if settings.retention_days and time.monotonic() >= retention_due:
+                    _log.info("retention removed %d events", delete_expired(database, settings.retention_days))
+                    retention_due = time.monotonic() + _RETENTION_SECONDS
                 if lease := _next_job(database, settings):
                     _supervise(database, settings, lease, stop)
                 failing = False

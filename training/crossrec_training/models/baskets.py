@@ -68,7 +68,7 @@ BASKET_EASE = ModelSpec(
     Neighbors,
     partial(in_one_go, _fit_regression),
     lambda options, events: SearchSpace(
-        EaseSettings(penalty=8, dropout_odds=4, count=150, user_damping=0.4),
+        EaseSettings(penalty=8, dropout_odds=4, count=150, user_damping=0.4, target_damping=0, sharpness=1),
         [Axis("dropout_odds", 3, 0.1, 40)],
         trials=3,
     ),

@@ -25,6 +25,8 @@ class EaseSettings:
     dropout_odds: float = 0.25
     count: int = 300  # weights that are kept for each item
     user_damping: float = 0.25
+    target_damping: float = 0.15  # an item's weights are divided by this power of its likes
+    sharpness: float = 1.35  # weights are raised to this power, since the many small ones are mostly noise
 
 
 def fit_ease(data: FitInput, settings: EaseSettings) -> Neighbors:
@@ -37,19 +39,22 @@ def fit_ease(data: FitInput, settings: EaseSettings) -> Neighbors:
     diagonal += settings.dropout_odds * diagonal + settings.penalty * diagonal.mean() ** 0.5
     weights = torch.cholesky_inverse(torch.linalg.cholesky(gram))
     weights = (weights / -weights.diagonal()).fill_diagonal_(0)
+    weights *= weights.new_tensor(np.maximum(likes.per_item[head], 1) ** -settings.target_damping)
     columns = weights.abs().topk(min(settings.count, len(head))).indices
     entries = (head.repeat(columns.shape[1]), head[columns.cpu().numpy().ravel()])
+    kept = weights.gather(1, columns).cpu().numpy().ravel()
+    kept = np.sign(kept) * np.abs(kept) ** settings.sharpness
     size = len(likes.per_item)
-    return as_neighbors(
-        csr_matrix((weights.gather(1, columns).cpu().numpy().ravel(), entries), (size, size)), data.span.start
-    )
+    return as_neighbors(csr_matrix((kept, entries), (size, size)), data.span.start)
 
 
 EASE = ModelSpec(
     Neighbors,
     partial(in_one_go, fit_ease),
     lambda options, events: SearchSpace(
-        EaseSettings(), [Axis("penalty", 2, 1, 500), Axis("dropout_odds", 3, 0.02, 10)], trials=5
+        EaseSettings(),
+        [Axis("penalty", 2, 1, 500), Axis("sharpness", 1.2, 0.9, 2), Axis("target_damping", 0.15, 0, 0.45)],
+        trials=7,
     ),
     cost=0.1,
     requires="density",

@@ -8,10 +8,11 @@ import numpy as np
 from crossrec import clock
 from crossrec.arrays import Floats
 from crossrec.data.histories import Histories
+from crossrec.models.allowed import Allowed, ItemSet
 from crossrec.models.blend import Blend, Queries
 from crossrec.models.inputs import ModelInput
 from crossrec.models.ranker import Ranker
-from crossrec.models.scan import SPARE_PER_PLACE, Filter, ScanIndex
+from crossrec.models.scan import SPARE_PER_PLACE, ScanIndex
 
 _SAMPLED_USERS, _CALIBRATION_USERS = 2_000, 150
 SMALL_CATALOG = 5_000  # quick enough to scan with no slack
@@ -48,9 +49,7 @@ def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
     blend, trials = ranker.blend, []
     for sample in samples:
         had = sample.where(sample.within(blend.target) & sample.hides)
-        allowed = Filter(
-            np.zeros(blend.size, np.int32), np.array([True]), had.starts, had.items - np.int64(blend.target.start)
-        )
+        allowed = Allowed(ItemSet(np.ones(blend.size, bool)), had.starts, had.items - np.int64(blend.target.start))
         queries = blend.queries(_prepared(blend, sample))
         trials.append((queries, allowed, _top_scores(ranker, queries, allowed, _POOL_K)))
 
@@ -66,7 +65,7 @@ def calibrated(ranker: Ranker, samples: list[Histories]) -> Ranker:
     return Ranker(blend, replace(ranker.index, slack=slack, pool_slack=next(enough, 1)))
 
 
-def _top_scores(ranker: Ranker, queries: Queries, allowed: Filter, k: int, spare: int = 0) -> Floats:
+def _top_scores(ranker: Ranker, queries: Queries, allowed: Allowed, k: int, spare: int = 0) -> Floats:
     """Each user's best k, from the last to the first."""
     return np.sort(ranker.blend.scores(queries, ranker.shortlist(queries, allowed, k, spare)))[:, -k:]
 

@@ -26,7 +26,7 @@ _FEWEST_REQUESTS = 300
 _FEWEST_IN_A_GROUP = 30
 _STEPS = 300  # of the live counts, which it must see nearly as fresh as they are in serving
 _HELD_OUT = 0.2  # the share of the users who decide when to stop, and whether the re-ranker beats the blend
-_PROOF = 0.5  # standard errors; few, since the blend was tuned on those users too
+_PROOF = -0.5  # standard errors. The blend was tuned on those users too, which flatters it by about that much
 _KEPT_REQUESTS = 24_000  # in all domains, for the last fit
 
 

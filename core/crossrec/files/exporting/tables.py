@@ -27,7 +27,7 @@ def export_events(workspace: Workspace, database: Database, domain: str | None, 
 def export_items(workspace: Workspace, database: Database, domain: str | None, destination: Destination) -> None:
     with database.read() as connection:
         domains = chosen_domains(read_domains(connection), domain)
-    load_catalog(workspace, database, domains)
+    load_catalog(workspace, database, domains, with_deleted=False)
     write_query(workspace, "FROM catalog", destination)
 
 

@@ -3,6 +3,17 @@
 from crossrec.errors import InvalidInputError
 from crossrec.files.workspace import Workspace, text
 
+NO_NUMBER = (
+    "NULL",
+    "null",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "None",
+    "\\N",
+    "-",
+)  # as a number or a time; an id stays as typed
 # Currency signs and codes at either end, and the spaces and apostrophes that group digits.
 _DECORATION = r"\p{Sc}|^[A-Z]{3}\b|\b[A-Z]{3}$|[\s\x{a0}\x{202f}'’]"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(X\d{3})+"  # with X as the sign between thousands
@@ -25,10 +36,11 @@ def parse_amounts(workspace: Workspace, table: str, cell: str) -> str:
                min({cell}) FILTER (regexp_full_match(bare, '[^,.]*,[0-9]{{3}}'))
         FROM (SELECT {cell}, {bare} AS bare FROM {table})
     """)
-    advice = f"mend the file, or leave the column unread with --columns {cell}="
+    name = cell.strip('"')
+    advice = f"mend the file, or leave the column unread with --columns {name}="
     if comma and point:
-        raise InvalidInputError(f"the {cell} {comma!r} has a decimal comma and {point!r} a decimal point; {advice}")
+        raise InvalidInputError(f"the {name} {comma!r} has a decimal comma and {point!r} a decimal point; {advice}")
     if either and not (comma or point):
-        raise InvalidInputError(f"in the {cell} {either!r}, the comma may mark decimals or thousands; {advice}")
+        raise InvalidInputError(f"in the {name} {either!r}, the comma may mark decimals or thousands; {advice}")
     plain = f"replace(replace({bare}, '.', ''), ',', '.')" if comma else f"replace({bare}, ',', '')"
     return f"try_cast({plain} AS DOUBLE)"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from crossrec import limits
 from crossrec.errors import InvalidInputError
-from crossrec.files.reading.layouts import Columns, Places
+from crossrec.files.reading.layouts import ATTRIBUTE, Columns, Places
 from crossrec.files.reading.table import Table, by_number, no_header
 from crossrec.files.workspace import Workspace, column, text, trimmed
 
@@ -145,6 +145,7 @@ def _select(table: str, cells: list[str], header: _Header, columns: Columns) -> 
     # A sheet's empty cells are NULL, but in text only those that a row lacks are.
     unsplit = f"{trimmed('c0')} NOT IN ('', '{_END}')" if cells[0] == "c0" else "false"
     surplus = " OR ".join([f"trim({cell}) <> ''" for cell in cells[width:]] or ["false"])
+    telling = ", ".join(column(field) for field in fields if not field.startswith(ATTRIBUTE))
     repeats_header = " AND ".join(
         f"{field} = {text(header.names[header.places[field][0]].strip())}" for field in columns.layout.required
     )
@@ -156,7 +157,7 @@ def _select(table: str, cells: list[str], header: _Header, columns: Columns) -> 
                    END AS malformed
             FROM {table}
         )
-        WHERE record > {header.rows} AND concat({", ".join(map(column, fields))}, malformed) NOT IN ('', '{_END}')
+        WHERE record > {header.rows} AND concat({telling}, malformed) NOT IN ('', '{_END}')
             AND ({repeats_header}) IS NOT TRUE
     """
 

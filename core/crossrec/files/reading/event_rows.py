@@ -6,7 +6,7 @@ from pathlib import Path
 from crossrec import clock, limits
 from crossrec.data.scales import RatingScale, infer_scale, off_scale
 from crossrec.errors import InvalidInputError
-from crossrec.files.reading.amounts import parse_amounts
+from crossrec.files.reading.amounts import NO_NUMBER, parse_amounts
 from crossrec.files.reading.layouts import EVENTS
 from crossrec.files.reading.sources import ReadOptions, reading
 from crossrec.files.reading.staging import Staging, load_raw, other_domain, plain_name
@@ -15,9 +15,7 @@ from crossrec.files.workspace import Workspace, text, trimmed
 from crossrec.storage.domains import Scales
 from crossrec.storage.rows import CONTENT
 
-_NO_VALUE = (
-    "('NULL', 'null', 'NA', 'N/A', 'n/a', '#N/A', 'None', '\\N', '-')"  # as a rating or a time; an id stays as typed
-)
+_NO_VALUE = f"({', '.join(map(text, NO_NUMBER))})"
 _AMOUNTS = ("quantity", "price")
 
 

@@ -3,9 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
+from crossrec import limits
+from crossrec.data.attributes import BUILT_IN
 from crossrec.errors import InvalidInputError
 
+ATTRIBUTE = "attributes."  # before a name, it makes the field of that attribute
+_MOST_OTHERS = 3 * limits.ATTRIBUTES  # columns that are looked at as attributes, since many are empty
 _ITEM_ID = "itemid productid parentasin asin sku movieid bookid articleid stockcode item product isbn"
 
 
@@ -50,10 +55,19 @@ ITEMS = Layout(
         "categories": "categories category genres genre tags",
         "available": "available instock availability active",
         "description": "description productdescription",
+        "attributes": "attributes",
     },
     ("item_id",),
     {"movielens": "item_id,title,categories", "movielens-100k": "item_id,title" + ",_" * 22},
     ("domain", "item_id", "title", "categories", "available"),
+)
+
+USERS = Layout({"user_id": EVENTS.usual_names["user_id"] + " id"}, ("user_id",), {}, ("user_id", "domain"))
+LISTS = Layout(
+    {name: EVENTS.usual_names[name] for name in ("user_id", "domain", "item_id")},
+    ("user_id", "domain", "item_id"),
+    {},
+    ("user_id", "domain", "rank", "item_id"),
 )
 
 Places = dict[str, list[int]]  # for each field, its column; or a date's and a time's
@@ -92,7 +106,9 @@ class Columns:
         plain = [_plain(name) for name in header]
         taken = {_plain(name) for name in self.named.values()}
         places: Places = {}
-        for field, usual in self.layout.usual_names.items():
+        for field, usual in (
+            dict(self.layout.usual_names) | {f: "" for f in self.named if f.startswith(ATTRIBUTE)}
+        ).items():
             names = [_plain(self.named[field])] if field in self.named else [n for n in usual.split() if n not in taken]
             if name := next((name for name in names if name and name in plain), None):
                 places[field] = [n for n, other in enumerate(plain) if other == name]
@@ -106,13 +122,30 @@ class Columns:
                 raise InvalidInputError(f"the columns {names} could each be {field}; rename or remove one")
         if "timestamp" not in self.named and "time" in plain and plain[places.get("timestamp", [0])[0]] == "date":
             places["timestamp"].append(plain.index("time"))
-        return places
+        return places | self._other_columns(header, places)
+
+    def _other_columns(self, header: Sequence[str], places: Places) -> Places:
+        """In a file of items, those that hold no field are attributes."""
+        if "attributes" not in self.layout.usual_names or self.named.get("attributes") == "":
+            return {}
+        unread = (self.layout.usual_names.get(field, "").split() for field, name in self.named.items() if not name)
+        used, barred = {n for found in places.values() for n in found}, {*BUILT_IN, *chain.from_iterable(unread)}
+        fields, others = {field.lower() for field in self.named}, Places()
+        for n, title in enumerate(header):
+            name = _attribute_name(title)
+            is_free = n not in used and not barred & {name, _plain(name)} and (ATTRIBUTE + name).lower() not in fields
+            if name and is_free and len(others) < _MOST_OTHERS:
+                others[ATTRIBUTE + name] = [n]
+                fields.add((ATTRIBUTE + name).lower())
+        return others
 
     def by_position(self) -> Places:
         return {field: [n] for n, field in enumerate(self.positional) if field not in ("", "_")}
 
 
 def _field(layout: Layout, name: str) -> str:
+    if name.startswith(ATTRIBUTE) and "attributes" in layout.usual_names:
+        return name
     for field, usual in layout.usual_names.items():
         if name == field or _plain(name) in usual.split():
             return field
@@ -122,3 +155,10 @@ def _field(layout: Layout, name: str) -> str:
 def _plain(name: str) -> str:
     """Also drops the type that RecBole puts after a colon."""
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.casefold())
+
+
+def _attribute_name(title: str) -> str:
+    """`Image URL` gives `image_url`. A name such as `imageUrl` is kept, as a request would have it."""
+    title = re.sub(r":(token|float)(_seq)?$", "", title.strip())
+    name = title if re.fullmatch(r"[a-z]\w*", title) else re.sub(r"\W+", "_", title.lower()).strip("_")
+    return name[: limits.NAME_LENGTH]

@@ -64,7 +64,7 @@ def load_raw(workspace: Workspace, path: Path, layout: Layout, options: ReadOpti
     """Makes the view `raw`, with `record`, `malformed`, and every field of the layout as text."""
     with reading(path):
         table = open_table(workspace, path, Columns.parse(layout, options.columns, options.format), options)
-        if "domain" not in table.read_as and not options.domain:
+        if "domain" in layout.usual_names and "domain" not in table.read_as and not options.domain:
             raise InvalidInputError("it has no domain column, so say which domain it belongs to with --domain")
         absent = "".join(
             f", NULL::VARCHAR AS {column(field)}" for field in layout.usual_names if field not in table.read_as

@@ -7,7 +7,7 @@ from crossrec import limits
 from crossrec.errors import InvalidInputError
 from crossrec.files.reading.layouts import Columns
 from crossrec.files.reading.table import Table, by_number
-from crossrec.files.workspace import Workspace, column, text
+from crossrec.files.workspace import Workspace, column, json_pointer, text
 
 _MOST_KEYS = 10_000
 
@@ -17,7 +17,7 @@ def open_json(workspace: Workspace, path: Path, columns: Columns, *, is_array: b
     source = f"read_json_objects({text(path)}, {shape}, maximum_object_size = {limits.ROW_BYTES})"
     keys = workspace.rows(f"SELECT DISTINCT unnest(json_keys(json)) FROM {source} ORDER BY 1 LIMIT {_MOST_KEYS}")
     names = _names([key for (key,) in keys], columns)
-    pointers = [text("/" + name.replace("~", "~0").replace("/", "~1")) for found in names.values() for name in found]
+    pointers = [text(json_pointer(name)) for found in names.values() for name in found]
     places = iter(range(1, len(pointers) + 1))
     at = {field: [next(places) for _ in found] for field, found in names.items()}
     plain = {"categories": "('ARRAY', 'VARCHAR', 'NULL')", "available": "('BOOLEAN', 'VARCHAR', 'UBIGINT', 'NULL')"}
@@ -26,6 +26,7 @@ def open_json(workspace: Workspace, path: Path, columns: Columns, *, is_array: b
         f"""WHEN kinds[{found[0]}] NOT IN {plain.get(field, "('VARCHAR', 'UBIGINT', 'BIGINT', 'DOUBLE', 'NULL')")}
             THEN '{field} cannot be ' || left(cells[{found[0]}], 50)"""
         for field, found in at.items()
+        if not field.startswith("attributes")
     )
     query = f"""
         SELECT record, {_select({field: [f"cells[{n}]" for n in found] for field, found in at.items()})},
@@ -54,7 +55,7 @@ def open_parquet(workspace: Workspace, path: Path, columns: Columns) -> Table:
 
     def as_text(name: str) -> str:
         cell = column(name)
-        if types[name].endswith("]"):
+        if types[name].endswith("]") or types[name].startswith(("STRUCT", "MAP")):
             return f"to_json({cell})::VARCHAR"
         if types[name] in ("DOUBLE", "FLOAT"):
             # pandas keeps whole numbers as floats, and gaps as NaN, in a column that has gaps.

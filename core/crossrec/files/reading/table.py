@@ -30,6 +30,8 @@ def no_header(columns: Columns, first_rows: Iterable[str]) -> InvalidInputError:
         return InvalidInputError("the file is empty")
     if "\0" in shown:
         return InvalidInputError("the text is not UTF-8; name its encoding with --encoding, such as utf-16-le")
+    if not layout.formats:
+        return InvalidInputError(f"found no header with {' and '.join(layout.required)}. The file begins:{shown}")
     pairs = ",".join(f"{field}=COLUMN" for field in layout.required)
     wanted = [columns.named.get(field, field) for field in dict.fromkeys((*layout.required, *columns.named))]
     return InvalidInputError(

@@ -9,7 +9,7 @@ from torch.nn.functional import pad
 
 from crossrec.arrays import Ints
 from crossrec.data.item_index import UNKNOWN
-from crossrec.models.sequence import EVENT_CLASSES, GAP_BUCKETS, NORM_EPSILON, Sequence
+from crossrec.models.sequence import EVENT_CLASSES, GAP_BUCKETS, NORM_EPSILON, Sequence, flatten_weights
 from crossrec_training.models.base import FitInput
 from crossrec_training.models.sequence.examples import Batch
 from crossrec_training.models.sparse import Pattern, sparse_product
@@ -20,9 +20,9 @@ _HEADS = 4
 class Network(nn.Module):
     def __init__(self, data: FitInput, places: int, width: int, hidden: int) -> None:
         super().__init__()
-        rows, device = data.words.take(np.arange(data.span.start, data.span.stop)).flattened(), data.processes.device
+        rows, device = data.words.take(np.arange(data.span.start, data.span.stop)), data.processes.device
         self._words = Pattern.of(rows.starts, rows.words, data.vocabulary_size, device)
-        self._word_weights, self._places = torch.as_tensor(rows.weights, device=device), places
+        self._word_weights, self._places = torch.as_tensor(flatten_weights(rows), device=device), places
         self.table = nn.Parameter(0.02 * torch.randn(len(rows), width + 1))
         self.word_table = nn.Parameter(0.02 * torch.randn(data.vocabulary_size, width + 1))
         # The heads start out looking back by different amounts, from the last event alone to all of them.

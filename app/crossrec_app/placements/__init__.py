@@ -1,0 +1,1 @@
+"""Controls that are saved under a name."""

@@ -1,0 +1,36 @@
+"""Placements: controls that are saved under a name."""
+
+from sqlalchemy import Connection, delete, func, select
+
+from crossrec import limits
+from crossrec.errors import InvalidInputError, NotFoundError
+from crossrec.rules import check_placement
+from crossrec.schemas import Placement, PlacementControls
+from crossrec.storage.attributes import read_attribute_types
+from crossrec.storage.changes import count_rule_change
+from crossrec.storage.database import upsert
+from crossrec.storage.domains import read_domains
+from crossrec.storage.tables import placements
+
+
+def read_placements(connection: Connection) -> dict[str, PlacementControls]:
+    rows = connection.execute(select(placements).order_by(placements.c.name))
+    return {name: PlacementControls.model_validate_json(controls) for name, controls in rows}
+
+
+def put_placement(connection: Connection, placement: Placement) -> None:
+    """Adds or replaces one, if its controls suit the domains and attributes that there are."""
+    count_rule_change(connection)
+    types = read_attribute_types(connection)
+    check_placement(placement.controls, {name: types.get(name, {}) for name in read_domains(connection)})
+    row = {"controls": placement.controls.model_dump_json()}
+    statement = upsert(connection, placements).values(name=placement.name, **row)
+    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=row))
+    if connection.execute(select(func.count()).select_from(placements)).scalar_one() > limits.PLACEMENTS:
+        raise InvalidInputError(f"there can be at most {limits.PLACEMENTS:,} placements")
+
+
+def delete_placement(connection: Connection, name: str) -> None:
+    count_rule_change(connection)
+    if not connection.execute(delete(placements).where(placements.c.name == name)).rowcount:
+        raise NotFoundError(f"there is no placement {name!r}", field="name")
