@@ -1,7 +1,9 @@
 import os
+import pickle
 from importlib import import_module
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
@@ -94,6 +96,21 @@ def installation(tmp_path, database_url):
 
 
 @pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Makes a costly value in one of the workers, for all of them."""
+    own = tmp_path_factory.getbasetemp()
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def get(name, make):
+        with FileLock(folder / f"{name}.lock"):
+            if not (path := folder / f"{name}.pickle").exists():
+                path.write_bytes(pickle.dumps(make()))
+            return pickle.loads(path.read_bytes())
+
+    return get
+
+
+@pytest.fixture(scope="session")
 def dataset(tmp_path_factory):
     return shops.dataset_of(shops.checkerboard(), tmp_path_factory.mktemp("dataset"))
 
@@ -116,5 +133,5 @@ def gift_log(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def gift_checkpoint(gift_log):
-    return shops.train_on(gift_log).checkpoint
+def gift_checkpoint(gift_log, once):
+    return once("gifts", lambda: shops.train_on(gift_log).checkpoint)

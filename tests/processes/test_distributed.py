@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from crossrec.files.offline import open_events, read_dataset
 from crossrec_app.demo.generator import Shop, generate
 from crossrec_training.evaluation.held_out_files import report_on
 from crossrec_training.tuning.variants import read_variants
+from tests.support import storefront
 from tests.support.drills import spawned_by
 from tests.support.postgres import free_port
 from tests.support.processes import PROGRAM, Installation, wait_for
@@ -28,10 +30,13 @@ def test_the_shards_hold_each_user_once_and_number_the_items_alike(tmp_path, dat
     np.testing.assert_array_equal(counts, np.bincount(dataset.histories.items))
 
 
-@pytest.mark.parametrize("ranker", ["blend", "etl"])
-def test_two_processes_train_as_well_as_one(tmp_path, ranker):
+@pytest.mark.parametrize(
+    ("ranker", "timed"), [("blend", False), ("etl", True), pytest.param("blend", True, marks=pytest.mark.drill)]
+)
+def test_two_processes_train_as_well_as_one(tmp_path, ranker, timed):
     """Both are scored on the same users, whom neither has seen."""
     shop, options = generate(12_000, 200, 120_000, domains=2), ("--etl", "width=32", "--isgd", "width=16")
+    shop = shop if timed else replace(shop, ages=0 * shop.ages)
     known, strangers = (
         write_generated(Shop(shop.size, *(column[part] for column in list(vars(shop).values())[1:])), tmp_path / name)
         for part, name in ((shop.users < 4_000, "known.csv"), (shop.users >= 4_000, "strangers.csv"))
@@ -64,6 +69,24 @@ def test_two_processes_train_as_well_as_one(tmp_path, ranker):
     assert two == pytest.approx(one, rel=0.02)
     assert (together.provenance.settings["processes"], together.provenance.report.users) == (2, 4_000)
     np.testing.assert_allclose(together.model.likes, alone[0].model.likes, rtol=1e-6)
+
+
+def test_two_processes_learn_order_and_words_as_well_as_one(tmp_path, gift_checkpoint, gift_log):
+    events, items = (
+        write_events(tmp_path / f"{each.__name__}.jsonl", each()) for each in (storefront.events, storefront.items)
+    )
+    options = ("--budget", 0, "--device", "cpu", "--processes", 2, "--etl", "epochs=3,width=8")
+    Installation(tmp_path / "home").run(
+        "train", "--from", events, "--items", items, "--out", tmp_path / "model", *options
+    )
+
+    def sequels_found(model):
+        front = storefront.Front.of(model, gift_log)
+        return np.mean([storefront.sequel(each) in front.recommend((each, 20), k=5) for each in storefront.IDS])
+
+    together = read_checkpoint(tmp_path / "model").model
+    assert {"sequence", "transitions", "words"} <= together.rankers["gifts"].blend.models.keys()
+    assert sequels_found(together) >= 0.9 * sequels_found(gift_checkpoint.model)
 
 
 def test_torchrun_starts_the_same_command_and_only_the_leader_stores_a_version(tmp_path):

@@ -52,11 +52,14 @@ ACCIDENTS = {
 
 
 @pytest.fixture(scope="session")
-def clean(tmp_path_factory):
+def clean(tmp_path_factory, once):
     @cache
     def shop_and_quality(drifting):
         shop, folder = timed_shop(drifting=drifting), tmp_path_factory.mktemp("clean")
-        return shop, shop.quality(train_on(dataset_of(shop.events, folder)).checkpoint.model, folder)
+        return shop, once(
+            f"clean-{drifting}",
+            lambda: shop.quality(train_on(dataset_of(shop.events, folder)).checkpoint.model, folder),
+        )
 
     return shop_and_quality
 

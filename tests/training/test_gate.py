@@ -28,8 +28,8 @@ def log(shop, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def live(log):
-    return train_on(log).checkpoint
+def live(log, once):
+    return once("drifting", lambda: train_on(log).checkpoint)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -9,6 +9,8 @@ from tests.support.shops import event, train_on
 from tests.support.storefront import IDS, KINDS, Front, kind_of
 from tests.support.timed_shops import DAY, END, START
 
+LITTLE_RANKING = {"ranker": "etl", "pinned": {"etl": {"epochs": 1, "width": 4}}}
+
 
 def rated_shop(folder, telling):
     """Items come out all year. If `telling`, half the kinds are better, and a return foretells a low rating."""
@@ -35,7 +37,7 @@ def rated_shop(folder, telling):
 
 def test_words_rate_a_new_item_and_a_return_lowers_a_rating(tmp_path):
     log = rated_shop(tmp_path, telling=True)
-    front = Front.of(train_on(log).checkpoint.model, log)
+    front = Front.of(train_on(log, **LITTLE_RANKING).checkpoint.model, log)
 
     def predict(item_id, *events):
         return front.engine.predict(
@@ -48,6 +50,6 @@ def test_words_rate_a_new_item_and_a_return_lowers_a_rating(tmp_path):
 
 
 def test_words_and_returns_have_no_say_where_they_tell_nothing(tmp_path):
-    context = train_on(rated_shop(tmp_path, telling=False)).checkpoint.model.rating_context
+    context = train_on(rated_shop(tmp_path, telling=False), **LITTLE_RANKING).checkpoint.model.rating_context
     weights = dict(zip(SIGNALS, context.weights, strict=True)) if context else {}
     assert not any(weights.get(signal) for signal in ("words", "rejected"))

@@ -72,7 +72,7 @@ class Sequence(DenseModel):
 
     def signals_at(self, users: ModelInput, positions: Ints) -> Floats:
         found, trained = super().signals_at(users, positions), users.target.stop - users.target.start
-        if users.live.new.stop > users.live.new.start:
+        if len(users.live.words.rows) and users.live.new.stop > users.live.new.start:
             owners, places = (positions >= trained).nonzero()
             vectors = self._vectors_of_new(users.live.words, positions[owners, places] - trained + users.live.new.start)
             queries = users.once(self, self._unweighted_queries)
