@@ -29,19 +29,14 @@ end
 
 @contextmanager
 def peer_service(installation, workers):
-    port, root = free_port(), Path(__file__).parents[1]
-    arguments = (
-        "--factory",
-        "benchmarks.peer_service:create_app",
-        "--app-dir",
-        root,
-        "--port",
-        port,
-        "--workers",
-        workers,
+    """It is run as our workers are, so that both have their connections dealt out evenly."""
+    port, root = free_port(), str(Path(__file__).parents[1])
+    script = (
+        f"import sys; sys.path.append({root!r}); from crossrec_app.server import run_workers; "
+        f"run_workers('benchmarks.peer_service:create_app', '127.0.0.1', {port}, {workers})"
     )
     with (
-        installation.started("-m", "uvicorn", *arguments, "--no-access-log", program=sys.executable),
+        installation.started("-c", script, program=sys.executable),
         http_client(port) as http,
     ):
         wait_for(lambda: answers(f"{http.base_url}/readyz"))

@@ -10,9 +10,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import uvicorn
+from uvicorn.supervisors import Multiprocess
 
 from crossrec.errors import InvalidInputError
 from crossrec.logs import log_as_json
@@ -58,9 +59,35 @@ def serve(
             uvicorn.run(create_app(settings), host=host, port=port, **_OPTIONS)
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="crossrec-metrics-"))
-            uvicorn.run(
-                "crossrec_app.api:create_worker_app", factory=True, host=host, port=port, workers=workers, **_OPTIONS
-            )
+            run_workers("crossrec_app.api:create_worker_app", host, port, workers)
+
+
+def run_workers(factory: str, host: str, port: int, workers: int) -> None:
+    config = uvicorn.Config(factory, factory=True, host=host, port=port, workers=workers, **_OPTIONS)
+    sockets: Any = [_SocketForEach(host, port)]
+    Multiprocess(config, sockets).run()
+
+
+class _SocketForEach(NamedTuple):
+    """Becomes a socket of its own in each worker that it is sent to, so that the kernel deals the connections out.
+
+    On one shared socket, whichever worker wakes first takes a client's whole pool, and the others stay idle.
+    """
+
+    host: str
+    port: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _bind_beside_others, tuple(self)
+
+
+def _bind_beside_others(host: str, port: int) -> socket.socket:
+    """It gets no connection until its worker is ready and listens."""
+    bound = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        bound.setsockopt(socket.SOL_SOCKET, option, 1)
+    bound.bind((host, port))
+    return bound
 
 
 def require_free(host: str, port: int) -> None:

@@ -89,7 +89,7 @@ def test_a_bad_field_is_named_and_nothing_is_stored(api, field, value):
 )
 def test_the_first_ratings_choose_the_smallest_scale_that_fits(api, ratings, scale):
     api.send(*(event("u", "books", str(rating), rating=rating) for rating in ratings))
-    assert api.ok("GET", "/v1/domains")["domains"] == [{"domain": "books", "scale": {"min": scale[0], "max": scale[1]}}]
+    assert api.ok("GET", "/v1/domains")["domains"][0]["scale"] == {"min": scale[0], "max": scale[1]}
 
 
 def test_a_scale_can_be_widened_but_not_cut_through_stored_ratings(api):

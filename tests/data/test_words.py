@@ -43,7 +43,11 @@ def test_categories_and_descriptions_count_but_markup_does_not():
     assert by_category > by_description > by_markup == 0
 
 
-@given(st.lists(st.builds(ItemText, st.none() | st.text(), st.lists(st.text()), st.none() | st.text()), max_size=6))
+@given(
+    st.lists(
+        st.builds(ItemText, st.none() | st.text(), st.lists(st.text()), st.none() | st.text(), st.none()), max_size=6
+    )
+)
 def test_any_text_is_encoded_later_as_it_was_at_training_with_a_length_of_one_or_nothing(texts):
     vocabulary, rows = Vocabulary.of([*texts, *texts[:3], *OTHERS])
     again = vocabulary.encode(texts)

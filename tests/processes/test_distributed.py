@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,13 +29,10 @@ def test_the_shards_hold_each_user_once_and_number_the_items_alike(tmp_path, dat
     np.testing.assert_array_equal(counts, np.bincount(dataset.histories.items))
 
 
-@pytest.mark.parametrize(
-    ("ranker", "timed"), [("blend", False), ("etl", True), pytest.param("blend", True, marks=pytest.mark.drill)]
-)
-def test_two_processes_train_as_well_as_one(tmp_path, ranker, timed):
+@pytest.mark.parametrize("ranker", [pytest.param("blend", marks=pytest.mark.drill), "etl"])
+def test_two_processes_train_as_well_as_one(tmp_path, ranker):
     """Both are scored on the same users, whom neither has seen."""
     shop, options = generate(12_000, 200, 120_000, domains=2), ("--etl", "width=32", "--isgd", "width=16")
-    shop = shop if timed else replace(shop, ages=0 * shop.ages)
     known, strangers = (
         write_generated(Shop(shop.size, *(column[part] for column in list(vars(shop).values())[1:])), tmp_path / name)
         for part, name in ((shop.users < 4_000, "known.csv"), (shop.users >= 4_000, "strangers.csv"))

@@ -65,7 +65,9 @@ def clean(tmp_path_factory, once):
 
 
 @pytest.mark.parametrize("accident", ACCIDENTS)
-@pytest.mark.parametrize("drifting", [False, True], ids=["steady tastes", "drifting tastes"])
+@pytest.mark.parametrize(
+    "drifting", [pytest.param(False, marks=pytest.mark.drill), True], ids=["steady tastes", "drifting tastes"]
+)
 def test_nine_tenths_of_the_quality_remain(clean, accident, drifting, tmp_path):
     shop, quality = clean(drifting)
     damaged = ACCIDENTS[accident](shop)

@@ -1,6 +1,7 @@
 """Asks the engine for the list that a request wants, and adds ids, titles and attributes to it."""
 
 import json
+from itertools import islice
 from typing import Any
 
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES
@@ -12,6 +13,7 @@ from crossrec.engine.new_items import UNKNOWN_SCORE
 from crossrec.engine.reasons import Reason
 from crossrec.engine.user_events import UserEvents
 from crossrec.errors import NotFoundError
+from crossrec.models.base import NOTHING
 from crossrec.rules import ListPlan
 from crossrec.schemas import BasketRequest, RecommendationQuery, RerankRequest, SimilarQuery
 from crossrec_app.service import Service
@@ -69,17 +71,26 @@ def bought_together(service: Service, live: Live, history: Histories, request: B
     return _answer(live, plan, engine.bought_together(request.domain, cart, plan.controls))
 
 
-def _answer(live: Live, plan: ListPlan, listed: Candidates) -> Answer:
-    positions, scores = listed.of_user(0)
-    found: list[dict[str, Any]] = [{"score": score} for score in scores.tolist()]
-    for items, places, own in live.engine.joined(plan.domains).split(positions):
+def answers(live: Live, plan: ListPlan, listed: Candidates) -> list[Answer]:
+    """One for each user."""
+    real = listed.positions != NOTHING
+    found: list[dict[str, Any]] = [{"score": score} for score in listed.scores[real].tolist()]
+    for items, places, own in live.engine.joined(plan.domains).split(listed.positions[real]):
         ids = items.ids(own)
         for place, item_id, details in zip(places.tolist(), ids, live.details.of(items.domain, ids), strict=True):
             found[place].update(domain=items.domain, item_id=item_id, title=details.title)
             if plan.attributes:
                 stored = json.loads(details.attributes or "{}")
                 found[place]["attributes"] = {name: stored[name] for name in plan.attributes if name in stored}
-    return {"model_version": live.version, "strategy": listed.strategies[0], "items": found}
+    remaining = iter(found)
+    return [
+        {"model_version": live.version, "strategy": strategy, "items": list(islice(remaining, length))}
+        for strategy, length in zip(listed.strategies, real.sum(axis=1).tolist(), strict=True)
+    ]
+
+
+def _answer(live: Live, plan: ListPlan, listed: Candidates) -> Answer:
+    return answers(live, plan, listed)[0]
 
 
 def _described(live: Live, reasons: list[list[Reason]]) -> list[list[dict[str, Any]]]:

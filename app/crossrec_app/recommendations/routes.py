@@ -1,10 +1,10 @@
-from typing import Annotated
+from collections.abc import Sequence
 
-from fastapi import Query, Request
-from pydantic import BaseModel
+from fastapi import Request
 
 from crossrec.schemas import (
     BasketRequest,
+    HistoryItem,
     Ranking,
     RecommendationQuery,
     RecommendationRequest,
@@ -13,25 +13,25 @@ from crossrec.schemas import (
     SimilarRequest,
 )
 from crossrec_app.recommendations import rankings
+from crossrec_app.recommendations.batches import recommend_together
 from crossrec_app.recommendations.rankings import Answer
 from crossrec_app.web.backend import backend
+from crossrec_app.web.inputs import documented_query, read_query
 from crossrec_app.web.routing import keyed_router
 
 router = keyed_router("recommendations")
 
 
-@router.get("/recommendations", response_model=Ranking)
-async def recommend(request: Request, query: Annotated[RecommendationQuery, Query()]) -> Answer:
+@router.get("/recommendations", response_model=Ranking, openapi_extra=documented_query(RecommendationQuery))
+async def recommend(request: Request) -> Answer:
     """The best items of a domain for a user."""
-    return _counted(
-        request, await backend(request).score_user(rankings.recommend, query.user_id, (), _as_given(request, query))
-    )
+    return await _recommend(request, read_query(request, RecommendationQuery), ())
 
 
 @router.post("/recommendations", response_model=Ranking)
 async def recommend_with_history(request: Request, body: RecommendationRequest) -> Answer:
     """The same, with room for an inline history, boosts, pins, caps and a long `exclude`."""
-    return _counted(request, await backend(request).score_user(rankings.recommend, body.user_id, body.history, body))
+    return await _recommend(request, body, body.history)
 
 
 @router.post("/rerank", response_model=Ranking)
@@ -40,10 +40,10 @@ async def rerank(request: Request, body: RerankRequest) -> Answer:
     return _counted(request, await backend(request).score_user(rankings.rerank, body.user_id, body.history, body))
 
 
-@router.get("/similar-items", response_model=Ranking)
-async def similar_items(request: Request, query: Annotated[SimilarQuery, Query()]) -> Answer:
+@router.get("/similar-items", response_model=Ranking, openapi_extra=documented_query(SimilarQuery))
+async def similar_items(request: Request) -> Answer:
     """Items that go with this one, in its own domain or in another."""
-    return _counted(request, await backend(request).score(rankings.similar_items, _as_given(request, query)))
+    return _counted(request, await backend(request).score(rankings.similar_items, read_query(request, SimilarQuery)))
 
 
 @router.post("/similar-items", response_model=Ranking)
@@ -58,10 +58,11 @@ async def bought_together(request: Request, body: BasketRequest) -> Answer:
     return _counted(request, await backend(request).score_user(rankings.bought_together, body.user_id, (), body))
 
 
-def _as_given(request: Request, query: BaseModel) -> BaseModel:
-    """FastAPI passes a query's defaults as if they were given, and they would override a placement's controls."""
-    query.model_fields_set.intersection_update(request.query_params)
-    return query
+async def _recommend(request: Request, asked: RecommendationQuery, inline: Sequence[HistoryItem]) -> Answer:
+    answer = None if inline else await backend(request).score_together(recommend_together, asked)
+    return _counted(
+        request, answer or await backend(request).score_user(rankings.recommend, asked.user_id, inline, asked)
+    )
 
 
 def _counted(request: Request, answer: Answer) -> Answer:

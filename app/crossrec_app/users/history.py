@@ -9,7 +9,7 @@ from crossrec.data.scales import off_scale
 from crossrec.engine.user_events import UserEvents
 from crossrec.errors import InvalidInputError
 from crossrec.schemas import HistoryItem
-from crossrec.storage.events import read_short_history
+from crossrec.storage.events import read_short_histories
 from crossrec_app.service import Service
 from crossrec_app.state.live import Live
 
@@ -43,7 +43,7 @@ def read_history(
     if user_id and may_be_long:
         events = service.long_histories.read(user_id, live, rules)
     elif user_id:
-        if user_id in service.long_histories or (rows := read_short_history(service.database, user_id)) is None:
+        if user_id in service.long_histories or (rows := read_short_histories(service.database, [user_id])[0]) is None:
             return None
         events = UserEvents.of(rows, index, rules)
     if inline or events is None:

@@ -4,7 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Concatenate, ParamSpec, TypeVar
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fastapi import Request
 from sqlalchemy import Connection
@@ -15,12 +16,11 @@ from crossrec.storage.database import Database
 from crossrec.storage.events import has_long_history
 from crossrec_app.service import Service
 from crossrec_app.users.history import check_inline, moment_of, read_history
+from crossrec_app.web.batching import LONGEST_QUEUE_SECONDS, Batcher
 
 Arguments = ParamSpec("Arguments")
 Given = TypeVar("Given")
 Result = TypeVar("Result")
-
-_LONGEST_QUEUE_SECONDS = 5
 
 
 class Backend:
@@ -34,10 +34,19 @@ class Backend:
         self._readers, self._writers = ThreadPoolExecutor(4, "reader"), ThreadPoolExecutor(6, "writer")
         # Users with long histories take turns on one thread, so that a bot cannot slow everyone else.
         self._long_histories, self._prober = ThreadPoolExecutor(1, "long-history"), ThreadPoolExecutor(1, "prober")
+        self._batchers: dict[object, Batcher[Any, Any]] = {}
 
     def score(self, work: Callable[..., Result], *arguments: object) -> asyncio.Future[Result]:
         """Calls `work(service, *arguments)`, as `read`, `write` and `probe` do."""
         return self._run(self._scorers, work, arguments)
+
+    def score_together(
+        self, work: Callable[[Service, list[Given]], Sequence[Result | Exception]], given: Given
+    ) -> asyncio.Future[Result]:
+        """Calls `work` with what was given here and in the other calls that are waiting for it."""
+        if work not in self._batchers:
+            self._batchers[work] = Batcher(partial(work, self.service), self._scorers)
+        return self._batchers[work].submit(given)
 
     async def score_user(
         self, work: Callable[..., Result], user_id: str | None, inline: Sequence[HistoryItem], request: object
@@ -115,7 +124,7 @@ class Backend:
     def _run(
         self, pool: ThreadPoolExecutor, work: Callable[..., Result], arguments: tuple[object, ...]
     ) -> asyncio.Future[Result]:
-        deadline = time.monotonic() + _LONGEST_QUEUE_SECONDS
+        deadline = time.monotonic() + LONGEST_QUEUE_SECONDS
 
         def run() -> Result:
             if time.monotonic() > deadline:

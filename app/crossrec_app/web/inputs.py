@@ -1,17 +1,21 @@
-"""Checks on a request's query and body that must come before FastAPI parses them."""
+"""Reads a request's query and body where FastAPI would be too lenient or too slow."""
 
 import asyncio
 import time
 from collections import Counter
-from typing import get_origin
+from typing import Any, TypeVar, get_origin
 
 from fastapi import HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.types import Message, Receive, Scope
 
 from crossrec import limits
 from crossrec.errors import InvalidInputError
 from crossrec.schemas import RecommendationQuery
 from crossrec_app.web.json_shape import require_modest_shape
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 TOO_LARGE = f"a request body can hold at most {limits.BODY_BYTES // 2**20} MiB; send smaller batches"
 CLOSE = {"Connection": "close"}
@@ -34,6 +38,29 @@ async def checked(scope: Scope, receive: Receive) -> Receive:
         return {"type": "http.request", "body": body}
 
     return replay
+
+
+def read_query(request: Request, schema: type[Schema]) -> Schema:
+    """For the lists. FastAPI's own way is far slower, and passes defaults as if they were given."""
+    query = request.query_params
+    try:
+        return schema.model_validate(
+            {name: query.getlist(name) if name in _REPEATABLE else query[name] for name in query}
+        )
+    except ValidationError as error:
+        raise RequestValidationError([each | {"loc": ("query", *each["loc"])} for each in error.errors()]) from None
+
+
+def documented_query(schema: type[BaseModel]) -> dict[str, Any]:
+    """For the `openapi_extra` of a route that calls `read_query`."""
+    described = schema.model_json_schema()
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "required": name in described.get("required", ()), "schema": each}
+            | {"description": each.get("description", "")}
+            for name, each in described["properties"].items()
+        ]
+    }
 
 
 def _refuse_repeats(request: Request) -> None:

@@ -29,11 +29,13 @@ class UserEvents(NamedTuple):
         columns = rules.columns(events, items)
         return cls(earlier.columns.joined(columns) if earlier else columns, untrained)
 
-    def history(self, catalog: Catalog) -> Histories:
-        """Without the items that the catalog does not have either."""
+    def history(self, catalog: Catalog, lengths: Sequence[int] = ()) -> Histories:
+        """Without the items that the catalog does not have either. With `lengths`, they are several users' in turn."""
         columns = self.columns
         if self.untrained:
             numbers, items = np.array([catalog.new_number(*key) for key in self.untrained]), columns.items.copy()
             items[items < 0] = numbers[-1 - items[items < 0]]
             columns = columns._replace(items=items)
-        return to_histories(columns)[0]
+        if len(lengths) < 2:
+            return to_histories(columns)[0]
+        return to_histories(columns, np.arange(len(lengths), dtype=np.int32).repeat(lengths), len(lengths))[0]

@@ -24,6 +24,7 @@ HEAD = 32
 SPARE_PER_PLACE = 4  # from which on a shortlist is a pool
 _CHUNK = 16_384
 _SELECTIVE = 0.2  # a filter that admits under this share has its rows listed, which beats passing over the others
+_SAMPLE_EVERY = 8
 _FEW = 500  # admitted items, which are scanned with no slack
 _EVERY_ROW = np.array([-1], np.int32)
 
@@ -126,6 +127,7 @@ def _scan(
                 reached += extra[rows[sparse_positions[n]]] == 0
                 extra[rows[sparse_positions[n]]] += sparse_values[n]
         touched = touched[:reached]
+        _put_largest_first(touched, rows, extra, count)
         for n in range(blocked_starts[user], blocked_starts[user + 1]):
             if 0 <= blocked[n] < len(rows):
                 extra[rows[blocked[n]]] = -np.inf
@@ -145,7 +147,7 @@ def _scan(
                 extra[row] = -np.inf
             elif reach * lengths[row] <= best[0]:
                 break
-            if score == -np.inf:
+            if score + reach * lengths[row] <= best[0]:
                 continue
             score += steps[row] * head_step * _dot_codes(head, heads, row)
             if score + tail_reach * tail_lengths[row] > best[0] and admitted[order[row]]:
@@ -159,6 +161,21 @@ def _scan(
             if 0 <= blocked[n] < len(rows):
                 extra[rows[blocked[n]]] = 0
     return found
+
+
+@kernel
+def _put_largest_first(touched: Ints, rows: Ints, extra: Floats, count: int) -> None:
+    """Moves about `count` positions with the largest sparse terms to the front. A sample shows how large those are."""
+    if len(touched) > 2 * count:
+        largest, unused = np.full(count // _SAMPLE_EVERY + 1, -np.inf, np.float32), np.empty(count, np.int64)
+        for position in touched[::_SAMPLE_EVERY]:
+            if extra[rows[position]] > largest[0]:
+                replace_least(largest, unused, extra[rows[position]], 0)
+        front = 0
+        for n in range(len(touched)):
+            if extra[rows[touched[n]]] >= largest[0]:
+                touched[front], touched[n] = touched[n], touched[front]
+                front += 1
 
 
 @kernel

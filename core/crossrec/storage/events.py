@@ -2,10 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, Integer, Row, bindparam, func, literal_column, select
+from sqlalchemy import (
+    BigInteger,
+    ClauseElement,
+    Connection,
+    Integer,
+    Row,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    union_all,
+)
 
 from crossrec.data.scales import infer_scale, off_scale
 from crossrec.errors import ConflictError, InvalidInputError
@@ -120,7 +132,6 @@ _OF_USER = events.c.user_id == users.account_of(bindparam("user_id"))
 # The sum keeps the planner off the primary key, which it would walk from end to end for a rare user.
 _SEQ = events.c.seq + literal_column("0", Integer)
 _HISTORY = select(*PAST_EVENT).where(_OF_USER, bindparam("after_seq", type_=BigInteger) < _SEQ)
-_SHORT_HISTORY = select(*PAST_EVENT).where(_OF_USER).suffix_with(f"LIMIT {LONG_HISTORY}")
 _SEQ_SUM = select(func.sum(events.c.seq)).where(_OF_USER)
 
 
@@ -129,10 +140,26 @@ def read_history(database: Database, user_id: str, after_seq: int = 0) -> list[t
     return database.fetch(_HISTORY, user_id=user_id, after_seq=after_seq)
 
 
-def read_short_history(database: Database, user_id: str) -> list[tuple[Any, ...]] | None:
-    """The same, or None if the history is long."""
-    rows = database.fetch(_SHORT_HISTORY, user_id=user_id)
-    return rows if len(rows) < LONG_HISTORY else None
+def read_short_histories(database: Database, user_ids: Sequence[str | None]) -> list[list[tuple[Any, ...]] | None]:
+    """The same for a few users in one query. None for a history that is long."""
+    found: list[list[tuple[Any, ...]]] = [[] for _ in user_ids]
+    if any(user_ids):
+        for row in database.fetch(
+            _short_histories(len(user_ids)), **{f"user_{n}": each for n, each in enumerate(user_ids)}
+        ):
+            found[row[0]].append(row[1:])
+    return [rows if len(rows) < LONG_HISTORY else None for rows in found]
+
+
+@cache
+def _short_histories(count: int) -> ClauseElement:
+    parts = (
+        select(literal_column(str(n)).label("place"), *PAST_EVENT)
+        .where(events.c.user_id == users.account_of(bindparam(f"user_{n}")))
+        .suffix_with(f"LIMIT {LONG_HISTORY}")
+        for n in range(count)
+    )
+    return union_all(*(select(literal_column("*")).select_from(each.subquery()) for each in parts))
 
 
 def has_long_history(connection: Connection, user_id: str) -> bool:

@@ -26,6 +26,7 @@ K = 10
 _TOP_K = Controls(K)
 _STEPS, _FEWEST_STEPS, _WORK = 60, 12, 200_000_000  # moments at which the live counts are brought up to date
 Result = TypeVar("Result")
+_REQUESTS_PER_STEP = 30  # at least; with fewer, the counts hardly change from one step to the next
 _REQUESTS_PER_TASK = 256
 
 
@@ -49,7 +50,8 @@ class Timeline:
         times = np.concatenate([np.empty(0, np.int64), *(each.request_times for each in cases)])
         self.dataset, self._visible = dataset, visible
         # Each step costs about as much as going over the catalog and the likes of some weeks.
-        steps = int(np.clip(_WORK // (10 * len(dataset.items) + len(visible.items) // 5), _FEWEST_STEPS, steps))
+        affordable = _WORK // (10 * len(dataset.items) + len(visible.items) // 5)
+        steps = int(np.clip(min(affordable, len(times) // _REQUESTS_PER_STEP), _FEWEST_STEPS, steps))
         shares = np.append(np.arange(steps) / steps, 1)
         self.moments = np.unique(np.quantile(times, shares, method="lower")) if len(times) else times
 
