@@ -45,8 +45,13 @@ def test_an_item_that_is_added_now_is_known_by_its_description(gifts):
     )
     assert gifts.ok("GET", "/v1/items", domain="gifts", search="skyfarer")["items"][0]["description"].endswith("storms")
     assert [kind_of(each) for each in ids(gifts.similar("gifts", "new"))].count("kite") >= 7
+
+    def kites():
+        return [kind_of(each) for each in ids(gifts.recommend("gifts", "ann", at=END))].count("kite")
+
+    before = kites()
     gifts.send(event("ann", "gifts", "new", type="view", timestamp=END))
-    assert [kind_of(each) for each in ids(gifts.recommend("gifts", "ann", at=END))].count("kite") >= 5
+    assert kites() >= before + 2
 
 
 def test_bought_together_leaves_out_the_cart_and_what_the_user_rejected(gifts):

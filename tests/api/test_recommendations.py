@@ -1,7 +1,9 @@
 import pytest
 
+from crossrec.schemas import RecommendationQuery
 from crossrec.storage.events import add_events
 from crossrec.storage.rows import EventRow
+from crossrec_app.recommendations.batches import recommend_together
 from tests.support.api import ids, running_api
 from tests.support.processes import wait_for
 from tests.support.shops import TASTES, catalog, event, taste_of
@@ -322,3 +324,14 @@ def test_ratings_of_0_and_1_are_thumbs_until_a_higher_one_arrives(api):
     assert ids(api.recommend("books", "c", include_seen=True)) == ["plain"]
     api.send(event("c", "books", "plain", rating=5))
     assert (ids(api.recommend("books")), scale()) == (["plain", "up"], {"min": 0, "max": 5})
+
+
+def test_requests_that_wait_together_get_what_each_would_get_alone(shop):
+    asked = [{"domain": domain, "user_id": f"u{n}", "k": 3 + n % 2} for n in range(8) for domain in ("books", "films")]
+    asked += [{"domain": "books"}, {"domain": "books", "user_id": "stranger"}]
+    odd = [{"domain": "boks"}, {"domain": "books", "filter": "no = 1"}, {"domain": "books", "explain": True}]
+    answers = recommend_together(shop.service, [RecommendationQuery(**each) for each in odd + asked])
+    assert answers[: len(odd)] == [None] * len(odd)
+    for query, together in zip(asked, answers[len(odd) :], strict=True):
+        alone = shop.recommend(**query, explain=True)
+        assert (ids(together), together["strategy"]) == (ids(alone), alone["strategy"])

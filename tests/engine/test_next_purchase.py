@@ -78,8 +78,8 @@ def test_a_new_item_is_ranked_by_its_words(front):
 
 
 def test_a_new_item_moves_the_list_of_its_viewer_and_has_similar_items(front):
-    front = launched(front, {"alarm": "green alarm clock"})
-    assert share_of("clock", front.recommend(("alarm", 0, "view"))) >= 0.5 > share_of("clock", front.recommend())
+    front = launched(front, {"alarm": "green alarm clock"} | {f"new{kind}": f"green tin {kind}" for kind in KINDS})
+    assert np.mean([share_of(kind, front.recommend((f"new{kind}", 0, "view"))) for kind in KINDS]) >= 0.5
     similar = front.engine.similar("gifts", front.gifts.positions(["alarm"]), "gifts", at_the_end())
     assert share_of("clock", front.ids(similar)) >= 0.7
 

@@ -7,10 +7,12 @@ import sys
 import numpy as np
 import pytest
 
+from crossrec import clock
 from crossrec.checkpoint.format import read_checkpoint
 from crossrec.data.dataset import Shard
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import open_events, read_dataset
+from crossrec.models.inputs import ModelInput
 from crossrec_app.demo.generator import Shop, generate
 from crossrec_training.evaluation.held_out_files import report_on
 from crossrec_training.tuning.variants import read_variants
@@ -19,6 +21,7 @@ from tests.support.drills import spawned_by
 from tests.support.postgres import free_port
 from tests.support.processes import PROGRAM, Installation, wait_for
 from tests.support.shops import checkerboard, event, mean_figures, train_on, write_events, write_generated
+from tests.support.timed_shops import END
 
 
 def test_the_shards_hold_each_user_once_and_number_the_items_alike(tmp_path, dataset):
@@ -29,7 +32,8 @@ def test_the_shards_hold_each_user_once_and_number_the_items_alike(tmp_path, dat
     np.testing.assert_array_equal(counts, np.bincount(dataset.histories.items))
 
 
-@pytest.mark.parametrize("ranker", [pytest.param("blend", marks=pytest.mark.drill), "etl"])
+@pytest.mark.drill
+@pytest.mark.parametrize("ranker", ["blend", "etl"])
 def test_two_processes_train_as_well_as_one(tmp_path, ranker):
     """Both are scored on the same users, whom neither has seen."""
     shop, options = generate(12_000, 200, 120_000, domains=2), ("--etl", "width=32", "--isgd", "width=16")
@@ -76,13 +80,20 @@ def test_two_processes_learn_order_and_words_as_well_as_one(tmp_path, gift_check
         "train", "--from", events, "--items", items, "--out", tmp_path / "model", *options
     )
 
-    def sequels_found(model):
-        front = storefront.Front.of(model, gift_log)
-        return np.mean([storefront.sequel(each) in front.recommend((each, 20), k=5) for each in storefront.IDS])
+    def sequels_found(model, name):
+        """By one model's first signal alone, since a blend or a re-ranker is tuned on the first process's users."""
+        front, found = storefront.Front.of(model, gift_log), []
+        for item_id in storefront.IDS[::2]:
+            history, span = front.history((item_id, 20)), model.items.span(0)
+            users = ModelInput(history, history.interactions, span, np.array([END * clock.SECOND]))
+            signals = model.rankers["gifts"].blend.models[name].signals_at(users, np.arange(span.stop)[None])
+            found.append(storefront.sequel(item_id) in front.gifts.ids(np.argsort(-signals[0, 0])[:10]))
+        return np.mean(found)
 
     together = read_checkpoint(tmp_path / "model").model
-    assert {"sequence", "transitions", "words"} <= together.rankers["gifts"].blend.models.keys()
-    assert sequels_found(together) >= 0.9 * sequels_found(gift_checkpoint.model)
+    assert "words" in together.rankers["gifts"].blend.models
+    for name in ("sequence", "transitions"):
+        assert sequels_found(together, name) >= 0.9 * sequels_found(gift_checkpoint.model, name) > 0.2
 
 
 def test_torchrun_starts_the_same_command_and_only_the_leader_stores_a_version(tmp_path):

@@ -7,6 +7,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 
 from crossrec.settings import Settings
 from tests.support.api import ids
@@ -15,6 +16,7 @@ from tests.support.recipes import check_recipes
 from tests.support.shops import checkerboard, event, taste_of, write_events
 
 
+@pytest.mark.parametrize("database_url", [pytest.param("sqlite", marks=pytest.mark.drill), "postgres"], indirect=True)
 def test_import_serve_and_retrain_with_two_processes_and_no_failed_request(installation, tmp_path):
     events = write_events(tmp_path / "events.jsonl", checkerboard(60, ratings=False)).read_text()
     assert "840 stored" in installation.run("import", "events", "-", input=events)

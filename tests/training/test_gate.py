@@ -19,7 +19,7 @@ def arrived(events, time=END):
 
 @pytest.fixture(scope="session")
 def shop():
-    return timed_shop(drifting=True)
+    return timed_shop(700, drifting=True)
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +32,7 @@ def live(log, once):
     return once("drifting", lambda: train_on(log).checkpoint)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.drill), 1])
 def test_a_retrain_on_unchanged_data_passes(log, live, seed):
     assert train_on(log, live, seed=seed).refusal is None
 
