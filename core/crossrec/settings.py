@@ -13,7 +13,7 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from crossrec.data.event_types import DEFAULT_EVENT_TYPES, EventType
+from crossrec.data.event_types import EventType, with_defaults
 from crossrec.errors import InvalidInputError
 
 
@@ -53,7 +53,7 @@ class Settings(BaseSettings):
     def _extend_defaults(cls, given: dict[str, EventType]) -> dict[str, EventType]:
         if not all(0 <= kind.weight <= 100 for kind in given.values()):
             raise ValueError("a weight lies between 0 and 100")
-        return {**DEFAULT_EVENT_TYPES, **{name.lower(): kind for name, kind in given.items()}}
+        return with_defaults({name.lower(): kind for name, kind in given.items()})
 
     @classmethod
     def settings_customise_sources(

@@ -14,25 +14,13 @@ from hypothesis import strategies as st
 
 from crossrec import clock
 from crossrec.errors import InvalidInputError
-from crossrec.files.reading.event_rows import settle_scales, stage_events
-from crossrec.files.reading.sources import ReadOptions
-from crossrec.files.workspace import open_workspace
 from crossrec.schemas import Event
+from tests.support.files import read_events as read
 
 T1, T2 = 1_709_287_200, 1_710_892_800  # 2024-03-01 10:00 and 2024-03-20 00:00, UTC
 EXPECTED = [("007", "é1", 4.5, T1), ("NA", "7", 2.0, T2)]
 HEADER, ROWS = "user_id,item_id,rating,timestamp\n", f"007,é1,4.5,{T1}\nNA,7,2,{T2}\n"
 CLEAN = HEADER + ROWS
-
-
-def read(content, fields="user_id, item_id, rating, occurred_at / 1e6", **options):
-    path = Path("events [*].txt")
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    with open_workspace() as workspace:
-        staging = stage_events(workspace, [path], ReadOptions(**{"domain": "books"} | options))
-        settle_scales(staging, {}, None)
-        staging.refuse_bad_rows()
-        return workspace.rows(f"SELECT {fields} FROM staged ORDER BY record")
 
 
 def with_times(first, second):
@@ -180,6 +168,7 @@ REFUSED = {
     "a list for an id": ('{"user":["u"],"item":"i"}\n', {}, "line 1: user_id cannot be"),
     "two sheets": (xlsx(SHEET, SHEET), {}, "--sheet"),
     "a bad cell": (xlsx([*SHEET, ["u", "i", "five"]]), {}, "row 6: the rating"),
+    "a rounded id": (xlsx([["user", "item"], [1234567890123450000, "i"]]), {}, "row 2: the user_id .* loses digits"),
     "a cut gzip": (gzip.compress(CLEAN.encode())[:-12], {}, "cannot be read"),
     "a cut Parquet file": (b"PAR1 and no more", {}, "cannot be read"),
 }

@@ -21,6 +21,13 @@ Columns = Annotated[
 TimeFormat = Annotated[str | None, typer.Option(help="dmy, mdy, epoch, excel, or a strptime pattern.")]
 Encoding = Annotated[str, typer.Option(help="Of a text file.")]
 Sheet = Annotated[str | None, typer.Option(help="Of a spreadsheet that has several.")]
+Quotes = Annotated[
+    str | None, typer.Option(help="standard, or none if quotes are only text. [default: as each row shows]")
+]
+FloatIds = Annotated[
+    str | None,
+    typer.Option(help="whole reads the id 17850.0 as 17850, and keep as it is. [default: as the column shows]"),
+]
 SkipBadRows = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Store the good rows, and write the bad ones here.")
 ]
@@ -39,9 +46,14 @@ def events(
         str | None,
         typer.Option(metavar="LOW-HIGH", help="The rating scale. [default: the smallest usual one that fits]"),
     ] = None,
+    unrated: Annotated[
+        str | None, typer.Option(metavar="VALUE", help='The rating that means "not rated", or none if all are meant.')
+    ] = None,
     time_format: TimeFormat = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
+    quotes: Quotes = None,
+    float_ids: FloatIds = None,
     skip_bad_rows: SkipBadRows = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -51,7 +63,7 @@ def events(
     from crossrec.files.reading.sources import ReadOptions
     from crossrec_app.cli.importing import Import
 
-    options = ReadOptions(domain, columns, file_format, encoding, time_format, sheet)
+    options = ReadOptions(domain, columns, file_format, encoding, time_format, sheet, quotes, float_ids, unrated)
     Import(files, options, skip_bad_rows, dry_run, as_json).events(RatingScale.parse(scale) if scale else None)
 
 
@@ -63,8 +75,14 @@ def items(
     file_format: Annotated[
         str | None, typer.Option("--format", help="A layout with no header: movielens or movielens-100k.")
     ] = None,
+    category_separator: Annotated[
+        str | None,
+        typer.Option(help="What divides a cell's categories: a sign, space or none. [default: as the column shows]"),
+    ] = None,
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
+    quotes: Quotes = None,
+    float_ids: FloatIds = None,
     skip_bad_rows: SkipBadRows = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
@@ -73,9 +91,10 @@ def items(
     from crossrec.files.reading.sources import ReadOptions
     from crossrec_app.cli.importing import Import
 
-    Import(
-        files, ReadOptions(domain, columns, file_format, encoding, None, sheet), skip_bad_rows, dry_run, as_json
-    ).items()
+    options = ReadOptions(
+        domain, columns, file_format, encoding, None, sheet, quotes, float_ids, None, category_separator
+    )
+    Import(files, options, skip_bad_rows, dry_run, as_json).items()
 
 
 @app.command()

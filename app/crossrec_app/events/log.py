@@ -25,7 +25,7 @@ def store_events(service: Service, batch: EventBatch) -> EventsAccepted:
     service.follower.note_write()
     if not all(_is_familiar(service.live.scales, *each) for each in {(row.domain, row.rating) for row in rows}):
         service.follow_catalog()
-    unknown = {row.type for row in rows if row.type} - service.settings.event_types.keys()
+    unknown = {row.type for row in rows if row.type and row.rating is None} - service.settings.event_types.keys()
     return EventsAccepted(**stored._asdict(), unknown_types=sorted(unknown))
 
 

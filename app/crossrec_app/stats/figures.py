@@ -47,7 +47,7 @@ def read_stats(service: Service) -> Stats:
         for entry in counted["domains"]
         if entry["domain"] in live.scales
     ]
-    types = sum((Counter(domain.types) for domain in domains), Counter[str]())
+    types = sum((Counter(entry.get("unrated_types")) for entry in counted["domains"]), Counter[str]())
     return Stats(
         computed_at=clock.to_datetime(counted["computed_at"]),
         events=sum(domain.events for domain in domains),
@@ -73,10 +73,10 @@ def count_everything(connection: Connection) -> dict[str, Any]:
     shared, catalog = statistics.count_shared_users(connection), items.count_items(connection)
     with_events, counts = statistics.count_event_items(connection), statistics.count_events(connection)
     names = sorted({*catalog, *(row[0] for row in counts)})
-    tallies = {name: {"types": Counter[str](), "ratings": Counter[str](), "days": Counter[str]()} for name in names}
+    tallies = {name: {key: Counter[str]() for key in ("types", "unrated_types", "ratings", "days")} for name in names}
     for domain, kind, rating, day, count in sorted(counts, key=lambda row: row[3]):
         keys = {"types": kind, "ratings": rating, "days": clock.to_datetime(day * clock.DAY).date()}
-        for name, key in keys.items():
+        for name, key in (keys | {"unrated_types": kind if rating is None else None}).items():
             if key is not None:
                 tallies[domain][name][str(key)] += count
     domains = [

@@ -10,7 +10,8 @@ from crossrec.data.dataset import Dataset
 from crossrec.data.event_types import EventTypes
 from crossrec.data.events import PLACEHOLDER_TIME
 from crossrec.errors import InvalidInputError
-from crossrec.files.reading.event_rows import settle_scales, stage_events
+from crossrec.files.reading.event_rows import stage_events
+from crossrec.files.reading.ratings import settle_scales
 from crossrec.files.reading.sources import ReadOptions
 from crossrec.files.snapshot import build_dataset, load_catalog, take_snapshot
 from crossrec.files.workspace import open_workspace

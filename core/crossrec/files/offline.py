@@ -10,8 +10,9 @@ from crossrec import clock
 from crossrec.data.dataset import EVERYONE, Dataset, Shard
 from crossrec.data.event_types import EventTypes
 from crossrec.data.events import PLACEHOLDER_TIME
-from crossrec.files.reading.event_rows import settle_scales, stage_events
+from crossrec.files.reading.event_rows import stage_events
 from crossrec.files.reading.item_rows import stage_items
+from crossrec.files.reading.ratings import settle_scales
 from crossrec.files.reading.sources import ReadOptions
 from crossrec.files.snapshot import ITEM_TYPES, build_dataset
 from crossrec.files.workspace import Workspace, open_workspace
@@ -43,14 +44,15 @@ def open_events(
 
 
 def _load_catalog(workspace: Workspace, paths: Sequence[Path]) -> None:
-    """As in an import, each field has the last value that a row gives it."""
+    """As in an import, each field has the value from the last file that gives it one."""
     stage_items(workspace, paths, ReadOptions()).refuse_bad_rows(advice="")
     fields = (f"arg_max(given.{name}, (file, record)) AS {name}" for name in ITEM_TYPES if name != "attributes")
     attributes = "list(given.attributes ORDER BY file, record) FILTER (given.attributes NOT NULL)"
     workspace.rows(
         f"CREATE TABLE catalog AS SELECT {', '.join(fields)}, "
         f"list_reduce({attributes}, lambda old, new: json_merge_patch(old, new), '{{}}'::JSON) AS attributes "
-        "FROM (SELECT *, json_transform(change, ?) AS given FROM staged) GROUP BY given.domain, given.item_id",
+        "FROM (SELECT *, json_transform(change, ?) AS given FROM staged WHERE change NOT NULL) "
+        "GROUP BY given.domain, given.item_id",
         json.dumps(ITEM_TYPES),
     )
     workspace.duck.execute("DROP TABLE staged")

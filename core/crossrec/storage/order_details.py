@@ -15,7 +15,7 @@ _IDENTITY = (*CONTENT, "event_id")
 
 
 def has_details(row: EventRow) -> bool:
-    return row.order_id is not None or row.quantity is not None or row.price is not None
+    return row.order_id is not None or row.quantity is not None or row.price is not None or row.type_in_file is not None
 
 
 def complete_events(connection: Connection, rows: Sequence[EventRow]) -> None:

@@ -16,7 +16,7 @@ class EventRow(NamedTuple):
     event_id: str | None = None
     received_at: int = 0
     import_id: int | None = None
-    type_in_file: str | None = None  # of a row that a negative quantity made a return; "" for none. Not stored
+    type_in_file: str | None = None  # of a line that was found to be returned or cancelled; "" for none. Not stored
 
     @property
     def content(self) -> tuple[Any, ...]:

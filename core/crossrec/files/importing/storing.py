@@ -75,7 +75,7 @@ def store_items(database: Database, staging: Staging, import_id: int, advance: A
         return put_items(connection, changes, import_id)
 
     stored = 0
-    changes = "SELECT item_id, change FROM staged WHERE problem IS NULL ORDER BY item_id, file, record"
+    changes = "SELECT item_id, change FROM staged WHERE change NOT NULL ORDER BY item_id, file, record"
     for rows in _unsplit(staging.batches(changes, _BATCH)):
         stored += database.commit(put, [json.loads(change) for _, change in rows])
         advance(len(rows))

@@ -1,8 +1,6 @@
 """Finds the type of each column of attributes in a file of items, and reads its cells as that."""
 
-import json
 import re
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from crossrec import limits
@@ -10,6 +8,7 @@ from crossrec.data.attributes import DESCRIBED, AttributeType
 from crossrec.errors import InvalidInputError
 from crossrec.files.reading.amounts import NO_NUMBER, parse_amounts
 from crossrec.files.reading.layouts import ATTRIBUTE
+from crossrec.files.reading.lists import split_list
 from crossrec.files.reading.table import Table
 from crossrec.files.workspace import Workspace, column, text
 
@@ -56,15 +55,6 @@ def find_attribute_columns(workspace: Workspace, table: Table) -> list[Attribute
     return found
 
 
-def split_list(cell: str) -> Any:
-    """A JSON array, or names with `|` between them."""
-    if cell.startswith("["):
-        with suppress(ValueError, RecursionError):
-            # Amazon's files give paths through a tree of categories.
-            return [name for entry in json.loads(cell) for name in (entry if isinstance(entry, list) else [entry])]
-    return [name.strip() for name in cell.split("|") if name.strip()]
-
-
 def _typed(workspace: Workspace, field: str) -> AttributeColumn | None:
     name, cell = field.removeprefix(ATTRIBUTE), column(field)
     is_money = bool(_MONEY.search(name))
@@ -73,7 +63,8 @@ def _typed(workspace: Workspace, field: str) -> AttributeColumn | None:
         rf"""
         SELECT count({cell}), count({cell}) FILTER ({cell} NOT IN ?), count(*) FILTER ({is_number}),
                count(*) FILTER (lower({cell}) IN ?),
-               count(*) FILTER (contains({cell}, '|') OR (starts_with({cell}, '[') AND json_valid({cell}))),
+               count(*) FILTER (contains({cell}, '|') OR regexp_full_match({cell}, '\[''.*''\]')
+                                OR (starts_with({cell}, '[') AND json_valid({cell}))),
                count(*) FILTER (length({cell}) > {limits.ATTRIBUTE_LENGTH} OR contains({cell}, chr(0))
                                 OR (regexp_matches({cell}, '^\[?\s*\{{') AND json_valid({cell})))
         FROM raw

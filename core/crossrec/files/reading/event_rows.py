@@ -1,21 +1,22 @@
 """Parses and checks files of events, by the rules that `crossrec.schemas.Event` sets for requests."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from crossrec import clock, limits
-from crossrec.data.scales import RatingScale, infer_scale, off_scale
-from crossrec.errors import InvalidInputError
+from crossrec.data.event_types import DEFAULT_EVENT_TYPES, PURCHASES
 from crossrec.files.reading.amounts import NO_NUMBER, parse_amounts
 from crossrec.files.reading.layouts import EVENTS
+from crossrec.files.reading.order_lines import complete_lines, undoing_type
 from crossrec.files.reading.sources import ReadOptions, reading
 from crossrec.files.reading.staging import Staging, load_raw, other_domain, plain_name
-from crossrec.files.reading.times import parse_times
+from crossrec.files.reading.table import Table
+from crossrec.files.reading.times import NO_TIME, parse_times
 from crossrec.files.workspace import Workspace, text, trimmed
-from crossrec.storage.domains import Scales
 from crossrec.storage.rows import CONTENT
 
 _NO_VALUE = f"({', '.join(map(text, NO_NUMBER))})"
+_NO_ITEM = "item_id is empty"
 _AMOUNTS = ("quantity", "price")
 
 
@@ -31,49 +32,32 @@ def stage_events(workspace: Workspace, paths: Sequence[Path], options: ReadOptio
     for number, path in enumerate(paths):
         tables.append(load_raw(workspace, path, EVENTS, options))
         with reading(path):
-            _parse_raw(workspace, number, tables[-1].read_as, options)
+            _parse_raw(workspace, number, tables[-1], options)
     workspace.duck.execute("DROP TABLE IF EXISTS cells")
-    _flag_reused_ids(workspace)
-    return Staging(workspace, paths, tables)
-
-
-def settle_scales(
-    staging: Staging, stored: Scales, declared: RatingScale | None, provisional: Collection[str] = ()
-) -> Scales:
-    """The scale of each domain in the files. Ratings outside it become problems.
-
-    It is the declared one, or else the stored one, or else that of an export, or else the smallest that fits.
-    The stored scale of a `provisional` domain gives way to ratings that it does not hold.
-    """
-    workspace, scales = staging.workspace, {}
-    extremes = (
-        "SELECT domain, min(rating), max(rating), max(scale) FROM staged WHERE problem IS NULL GROUP BY 1 ORDER BY 1"
+    weighty = [name for name, kind in DEFAULT_EVENT_TYPES.items() if kind.weight or kind.hides]
+    without_item = workspace.value(
+        "DELETE FROM staged WHERE problem = ? AND type NOT IN ? AND rating IS NULL", _NO_ITEM, weighty
     )
-    domains = workspace.rows(f"{extremes} LIMIT {limits.DOMAINS + 1}")
-    if len(stored.keys() | {domain for domain, *_ in domains}) > limits.DOMAINS:
-        raise InvalidInputError(f"there can be at most {limits.DOMAINS} domains; is the domain column the right one?")
-    for domain, lowest, highest, exported in domains:
-        scale = scales[domain] = declared or stored.get(domain) or (RatingScale.parse(exported) if exported else None)
-        if lowest is not None:
-            if scale is None or (domain in provisional and not declared):
-                scale = scales[domain] = infer_scale(lowest, highest)
-            if lowest not in scale or highest not in scale:
-                workspace.rows(
-                    "UPDATE staged SET problem = printf(?, rating) "
-                    "WHERE domain = ? AND problem IS NULL AND rating NOT BETWEEN ? AND ?",
-                    *(off_scale("%g", domain.replace("%", "%%"), scale), domain, scale.low, scale.high),
-                )
-    return scales
+    _flag_reused_ids(workspace)
+    return Staging(workspace, paths, tables, without_item)
 
 
-def _parse_raw(workspace: Workspace, file: int, found: Collection[str], options: ReadOptions) -> None:
-    given = text(plain_name(options.domain)) if options.domain else "NULL"
+def _tidy(workspace: Workspace, table: Table) -> None:
+    """Makes the view `tidy` from `raw`: what stands for no value is NULL, and order lines are complete."""
+    values = {field: f"{field} NOT IN {_NO_VALUE}" for field in ("rating", '"timestamp"', "received_at", *_AMOUNTS)}
+    values['"timestamp"'] += f""" AND NOT regexp_matches("timestamp", {text(NO_TIME)})"""
+    values["item_id"] = "item_id <> '(not set)'"
+    query = (
+        f"SELECT * REPLACE ({', '.join(f'CASE WHEN {has} THEN {f} END AS {f}' for f, has in values.items())}) FROM raw"
+    )
+    query = query if table.is_export else complete_lines(workspace, f"({query})", table.read_as)
+    workspace.duck.execute(f"CREATE OR REPLACE VIEW tidy AS {query}")
 
-    def optional(field: str) -> str:
-        return f"CASE WHEN {field} NOT IN {_NO_VALUE} THEN {field} END AS {field}"
 
-    values = ", ".join(map(optional, ("rating", '"timestamp"', "received_at", *_AMOUNTS)))
-    workspace.duck.execute(f"CREATE OR REPLACE VIEW tidy AS SELECT * REPLACE ({values}) FROM raw")
+def _parse_raw(workspace: Workspace, file: int, table: Table, options: ReadOptions) -> None:
+    _tidy(workspace, table)
+    given, found = text(plain_name(options.domain)) if options.domain else "NULL", table.read_as
+    unrated = "NULL" if options.unrated in (None, "none") else options.unrated
     occurred_at = parse_times(workspace, "tidy", '"timestamp"', options.time_format)
     received_at = parse_times(workspace, "tidy", "received_at", None) if "received_at" in found else "NULL::BIGINT"
     domain, kind = (_names(workspace, field) if field in found else field for field in ("domain", "type"))
@@ -94,12 +78,12 @@ def _parse_raw(workspace: Workspace, file: int, found: Collection[str], options:
     )
     workspace.duck.execute(f"""
         INSERT INTO staged
-        SELECT {file}, record, user_id, domain, item_id, CASE WHEN quantity_read < 0 THEN 'return' ELSE type END,
-            number, occurred_at, event_id, arrived_at, scale,
-            order_id, abs(quantity_read), price_read, CASE WHEN quantity_read < 0 THEN coalesce(type, '') END,
+        SELECT {file}, record, user_id, domain, item_id, coalesce(undone, type),
+            nullif(number, {unrated}), occurred_at, event_id, arrived_at, scale,
+            order_id, abs(quantity_read), abs(price_read), CASE WHEN undone NOT NULL THEN coalesce(type, '') END,
             CASE WHEN malformed NOT NULL THEN malformed
+                 WHEN item_id IS NULL THEN '{_NO_ITEM}'
                  WHEN user_id IS NULL THEN 'user_id is empty'
-                 WHEN item_id IS NULL THEN 'item_id is empty'
                  WHEN domain IS NULL THEN 'the domain is empty'
                  WHEN domain <> {given} THEN {text(other_domain(options.domain or ""))}
                  {too_long}
@@ -108,20 +92,20 @@ def _parse_raw(workspace: Workspace, file: int, found: Collection[str], options:
                      THEN 'the rating ''' || left(rating, 50) || ''' is not a number within ±{limits.RATING:,.0f}'
                  WHEN "timestamp" NOT NULL
                       AND (occurred_at BETWEEN {clock.EARLIEST} AND {clock.LATEST - 1}) IS NOT TRUE
-                     THEN 'the timestamp ''' || left("timestamp", 50) || ''' is not ISO 8601, or seconds or '
-                         || 'milliseconds since 1970, between 1900 and 2200; --time-format reads other kinds'
+                     THEN 'the timestamp ''' || left("timestamp", 50) || ''' is not ISO 8601, or seconds, '
+                         || 'ms, µs or ns since 1970, between 1900 and 2200; --time-format reads other kinds'
             END AS problem,
             CASE WHEN problem NOT NULL
                  THEN concat_ws(',', user_id, domain, item_id, type, rating, "timestamp", event_id, order_id,
                                 quantity, price)
             END
-        FROM (
+        FROM (SELECT *, {"NULL" if table.is_export else undoing_type(found, PURCHASES)} AS undone FROM (
             SELECT * REPLACE (coalesce({domain}, {given}) AS domain, {kind} AS type),
                    try_cast(replace(rating, ',', '.') AS DOUBLE) AS number, {occurred_at} AS occurred_at,
                    {quantity} AS quantity_read, {price} AS price_read,
                    CASE WHEN ({received_at}) BETWEEN 0 AND {clock.now()} THEN {received_at} END AS arrived_at
             FROM tidy
-        )
+        ))
     """)
 
 

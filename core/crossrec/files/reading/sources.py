@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import shutil
 import sys
 import uuid
@@ -16,8 +17,8 @@ from typing import IO, Any
 import duckdb
 
 from crossrec.errors import InvalidInputError
-from crossrec.files.reading import delimited, structured
-from crossrec.files.reading.layouts import Columns
+from crossrec.files.reading import delimited, sheets, structured
+from crossrec.files.reading.columns import Columns
 from crossrec.files.reading.table import Table
 from crossrec.files.workspace import Workspace
 
@@ -32,6 +33,17 @@ class ReadOptions:
     encoding: str = "utf-8"
     time_format: str | None = None
     sheet: str | None = None
+    quotes: str | None = None
+    float_ids: str | None = None
+    unrated: str | None = None
+    category_separator: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("quotes", ("standard", "none")), ("float_ids", ("whole", "keep"))):
+            if getattr(self, name) not in (None, *choices):
+                raise InvalidInputError(f"--{name.replace('_', '-')} is {' or '.join(choices)}")
+        if not re.fullmatch(r"none|-?\d{1,9}(\.\d+)?", self.unrated or "none"):
+            raise InvalidInputError("--unrated is a number, or none")
 
 
 def name_of(path: Path) -> str:
@@ -49,7 +61,9 @@ def reading(path: Path) -> Iterator[None]:
         raise InvalidInputError(
             f"{name_of(path)} cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from None
-    except (duckdb.InvalidInputException, duckdb.IOException) as error:
+    except (duckdb.InterruptException, duckdb.ParserException, duckdb.BinderException):
+        raise  # not the file's fault
+    except (duckdb.Error, UnicodeDecodeError) as error:
         lines = str(error).partition("\nPossible")[0].partition("\n\n")[0].split("\n")
         cause = "; ".join(line[:200] for line in dict.fromkeys((*lines[:2], lines[-1])))
         raise InvalidInputError(f"{name_of(path)} cannot be read: {cause}") from None
@@ -68,13 +82,13 @@ def open_table(workspace: Workspace, path: Path, columns: Columns, options: Read
                 shutil.copyfileobj(stream, file)
             if magic == b"PAR1":
                 return structured.open_parquet(workspace, copy, columns)
-            return delimited.open_sheet(workspace, copy, columns, options.sheet)
+            return sheets.open_sheet(workspace, copy, columns, options.sheet)
         _copy_as_utf8(stream, copy, options.encoding)
     with copy.open(encoding="utf-8") as file:
         start = "".join(file.read(1_000).split())
     if start.startswith(('{"', '[{"')):
         return structured.open_json(workspace, copy, columns, is_array=start.startswith("["))
-    return delimited.open_delimited(workspace, copy, columns)
+    return delimited.open_delimited(workspace, copy, columns, options.quotes)
 
 
 def _copy_as_utf8(stream: IO[bytes], copy: Path, encoding: str) -> None:

@@ -11,7 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from crossrec.errors import InvalidInputError
 from crossrec.fields import Name
-from crossrec.files.reading.layouts import Columns, Layout
+from crossrec.files.reading.columns import Columns
+from crossrec.files.reading.ids import mend_ids
+from crossrec.files.reading.layouts import Layout
 from crossrec.files.reading.sources import ReadOptions, name_of, open_table, reading
 from crossrec.files.reading.table import Table
 from crossrec.files.workspace import Workspace, column
@@ -27,10 +29,11 @@ class Staging:
     workspace: Workspace
     paths: Sequence[Path]
     tables: Sequence[Table]
+    without_item: int = 0  # events that were left out because they are not about an item, such as page views
 
     @property
     def bad_rows(self) -> int:
-        return int(self.workspace.value("SELECT count(problem) FROM staged"))
+        return int(self.workspace.value("SELECT count(DISTINCT (file, record)) FROM staged WHERE problem NOT NULL"))
 
     def refuse_bad_rows(self, advice: str = ". Nothing was stored; --skip-bad-rows FILE stores the other rows") -> None:
         if count := self.bad_rows:
@@ -51,9 +54,10 @@ class Staging:
 
     def _problems(self) -> Iterator[tuple[str, str, str, str]]:
         for number, (path, table) in enumerate(zip(self.paths, self.tables, strict=True)):
-            query = (
-                f"SELECT record, problem, original FROM staged WHERE file = {number} AND problem NOT NULL ORDER BY 1"
-            )
+            query = f"""
+                SELECT record, min(problem), arg_min(original, problem) FROM staged
+                WHERE file = {number} AND problem NOT NULL GROUP BY 1 ORDER BY 1
+            """
             rows, ahead = tee(row for batch in self.batches(query, 10_000) for row in batch)
             places = table.locate(record for record, *_ in ahead)
             for (_, problem, fields), (place, original) in zip(rows, places, strict=True):
@@ -69,7 +73,8 @@ def load_raw(workspace: Workspace, path: Path, layout: Layout, options: ReadOpti
         absent = "".join(
             f", NULL::VARCHAR AS {column(field)}" for field in layout.usual_names if field not in table.read_as
         )
-        workspace.duck.execute(f"CREATE OR REPLACE VIEW raw AS SELECT * {absent} FROM ({table.query})")
+        query = mend_ids(workspace, table.query, table.read_as, "keep" if table.is_export else options.float_ids)
+        workspace.duck.execute(f"CREATE OR REPLACE VIEW raw AS SELECT * {absent} FROM ({query})")
     return table
 
 

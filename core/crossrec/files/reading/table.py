@@ -1,10 +1,11 @@
 """What every kind of file looks like once it is open."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from crossrec.errors import InvalidInputError
-from crossrec.files.reading.layouts import Columns
+from crossrec.files.reading.columns import Columns
+from crossrec.files.reading.layouts import Layout, Places
 
 # Takes record numbers in rising order. Gives where each is, such as "line 7", and its text if there is any.
 Locate = Callable[[Iterable[int]], Iterator[tuple[str, str]]]
@@ -17,6 +18,30 @@ class Table:
     query: str
     read_as: dict[str, str]  # for each found field, its column's name
     locate: Locate
+    columns: dict[str, set[str]]  # for each column's name, the fields that were found in it
+    is_export: bool  # our own, whose values need no mending
+
+    @classmethod
+    def of(
+        cls,
+        query: str,
+        header: Sequence[str],
+        places: Places,
+        locate: Locate,
+        layout: Layout,
+        shown: Sequence[str] = (),
+    ) -> "Table":
+        """`shown` are the columns that a summary may name, if not all."""
+        read_as = {field: " + ".join(header[n].strip() for n in found) for field, found in places.items()}
+        columns = {name.strip(): set[str]() for name in shown or header if name.strip()}
+        for field, found in places.items():
+            for n in found:
+                columns.setdefault(header[n].strip(), set()).add(field)
+        return cls(query, read_as, locate, columns, layout.is_export(header))
+
+    @property
+    def unread(self) -> list[str]:
+        return [name for name, fields in self.columns.items() if fields.isdisjoint(self.read_as)]
 
 
 def by_number(word: str, offset: int = 0) -> Locate:

@@ -5,9 +5,10 @@ import duckdb
 from crossrec.errors import InvalidInputError
 from crossrec.files.workspace import Workspace, text
 
+NO_TIME = r"^000[01]-|^\d\d?[/.]\d\d?[/.]0001\b|^-62135596800(000)*$|^NaT$"  # the years 0 and 1 stand for none
 _NUMBER = r"-?\d+([.,]\d+)?"
 _FULL_EXPONENT = r"\d[.,]\d{8,}[eE]\+?\d+"  # with fewer digits, a spreadsheet has rounded the time away
-_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?"
+COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?"
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b"
 _CLOCKS = (
@@ -23,6 +24,7 @@ _CLOCKS = (
 )
 _SPELT_OUT = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%a %d %b %Y", "%A %B %d %Y", "%A %d %B %Y", "%Y %m %d")
 _MILLISECONDS_FROM = 2e10  # as in requests: in seconds, that is the year 2603
+_MICROSECONDS_FROM, _NANOSECONDS_FROM = 1e14, 1e17  # in 1973
 
 
 def parse_times(workspace: Workspace, table: str, cell: str, time_format: str | None) -> str:
@@ -43,14 +45,19 @@ def parse_times(workspace: Workspace, table: str, cell: str, time_format: str | 
     if time_format == "excel":
         from_number = f"round(({number} - 25569) * 86400) * 1e6"
     else:
-        from_number = f"{number} * CASE WHEN abs({number}) > {_MILLISECONDS_FROM} THEN 1e3 ELSE 1e6 END"
+        from_number = f"""
+            CASE WHEN abs({number}) <= {_MILLISECONDS_FROM} THEN {number} * 1e6
+                 WHEN abs({number}) < {_MICROSECONDS_FROM} THEN {number} * 1e3
+                 WHEN abs({number}) < {_NANOSECONDS_FROM} THEN {number}
+                 ELSE coalesce(try_cast({cell} AS BIGINT) // 1000, {number} / 1e3) END
+        """
     if time_format is None and numbers and 20_000 < lowest <= highest < 80_000:
         raise InvalidInputError(
             f"times such as {lowest:g} may be a spreadsheet's day numbers or seconds since 1970; "
             "say which with --time-format excel or epoch"
         )
     if time_format is None and not workspace.rows(
-        f"SELECT 1 FROM {table} WHERE NOT regexp_full_match({cell}, {text(_COMPACT)}) LIMIT 1"
+        f"SELECT 1 FROM {table} WHERE NOT regexp_full_match({cell}, {text(COMPACT)}) LIMIT 1"
     ):
         return f"epoch_us(try_strptime(regexp_replace({cell}, '[TZ]', '', 'g'), ['%Y%m%d', '%Y%m%d%H%M%S']))"
     branches = (
