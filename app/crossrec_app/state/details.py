@@ -1,4 +1,4 @@
-"""Items' titles and attributes, which are read from the database when they are first shown."""
+"""Items' titles and attributes, which are read from the database when they are first needed."""
 
 import threading
 from collections.abc import Iterable, Sequence

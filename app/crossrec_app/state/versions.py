@@ -7,16 +7,17 @@ import time
 import numpy as np
 
 from crossrec.data.histories import Histories
-from crossrec.engine.engine import Engine
 from crossrec.errors import CrossrecError
 from crossrec.models.model import empty_model
 from crossrec.releases import Releases
 from crossrec.storage.versions import live_and_previous
 from crossrec_app.state.follower import Follower
+from crossrec_app.state.live import Live
 
 _log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 10
+_PRELOADED_ITEMS = 80_000  # whose titles are read ahead, which takes about a third of a second
 
 
 class VersionLoader:
@@ -55,14 +56,18 @@ class VersionLoader:
     def _switch_to(self, version: str) -> None:
         checkpoint = self._releases.store.load(version)
         live = self._follower.load(checkpoint.provenance, checkpoint.model)
-        _warm_up(live.engine)
+        _warm_up(live)
         self._follower.serve(live)
         _log.info("serving model version %s", version)
 
 
-def _warm_up(engine: Engine) -> None:
+def _warm_up(live: Live) -> None:
     """Loads the compiled code and fills the caches, so that no request waits for them."""
-    for first, domain in zip(engine.model.items.starts.tolist(), engine.model.items.domains, strict=False):
-        one_user_with_a_like_and_one_without = Histories.of_likes(np.array([0, 1, 1]), np.array([first]))
+    engine, items = live.engine, live.engine.model.items
+    for number, domain in enumerate(items.domains):
+        span = items.span(number)
+        one_user_with_a_like_and_one_without = Histories.of_likes(np.array([0, 1, 1]), np.array([span.start]))
         engine.recommend(domain, one_user_with_a_like_and_one_without)
-        engine.predict(one_user_with_a_like_and_one_without, np.array([0, 1, 1]), np.array([first]))
+        engine.predict(one_user_with_a_like_and_one_without, np.array([0, 1, 1]), np.array([span.start]))
+        most_liked = np.argsort(-engine.model.likes[span])[: _PRELOADED_ITEMS // len(items.domains)]
+        live.details.of(domain, items.ids(span.start + most_liked))
