@@ -42,7 +42,7 @@ class ItemQuery(DomainQuery):
 async def put_items(request: Request, batch: ItemBatch) -> ItemsAccepted:
     """Adds or changes items. The change holds on every route without a retrain."""
     changes = [item.model_dump(exclude_unset=True) for item in batch.items]
-    return ItemsAccepted(accepted=await backend(request).commit(items.put_items, changes))
+    return ItemsAccepted(accepted=await backend(request).change_items(items.put_items, changes))
 
 
 @router.get("/items")

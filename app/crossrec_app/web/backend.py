@@ -108,11 +108,16 @@ class Backend:
         """The same for a storage function that makes its own transactions."""
         return self._change(lambda service: work(service.database, argument))
 
-    def _change(self, work: Callable[[Service], Result]) -> asyncio.Future[Result]:
+    def change_items(self, work: Callable[[Connection, Given], Result], argument: Given) -> asyncio.Future[Result]:
+        """As `commit`, for a change that leaves the events alone, and so need not have the log read."""
+        return self._change(lambda service: service.database.commit(work, argument), touches_log=False)
+
+    def _change(self, work: Callable[[Service], Result], *, touches_log: bool = True) -> asyncio.Future[Result]:
         def run(service: Service) -> Result:
             result = work(service)
             service.follow_catalog()
-            service.follower.note_write()
+            if touches_log:
+                service.follower.note_write()
             return result
 
         return self.write(run)
