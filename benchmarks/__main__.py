@@ -14,6 +14,8 @@ NAMES = (
     "gpu",
     "serving",
     "rules",
+    "results",
+    "experiments",
     "export",
     "routes",
     "ingest",

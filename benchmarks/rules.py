@@ -26,7 +26,8 @@ def write_attributes(size, path):
         SELECT 'item-' || n AS item_id, hash(n || '-3') % 10000 / 100 AS price, hash(n || '-4') % 50 AS stock,
                'Brand' || hash(n) % 300 AS brand, 'colour' || hash(n || '-1') % 20 AS colour,
                'size' || hash(n || '-2') % 8 AS size,
-               ['de|at', 'de|fr|nl', 'de', 'fr'][1 + (hash(n || '-5') % 4)::INT] AS regions, hash(n || '-6') % 9 = 0 AS sale,
+               ['de|at', 'de|fr|nl', 'de', 'fr'][1 + (hash(n || '-5') % 4)::INT] AS regions,
+               hash(n || '-6') % 9 = 0 AS sale,
                'product' || n // 3 AS variant_of, DATE '2020-01-01' + (hash(n || '-7') % 2000)::INT AS released,
                'https://example.com/items/' || n AS url
         FROM range({size}) AS items(n)

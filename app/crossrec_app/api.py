@@ -3,7 +3,7 @@
 import gc
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -14,9 +14,11 @@ from starlette.types import Message
 from threadpoolctl import threadpool_limits
 
 from crossrec.checkpoint.store import open_store
+from crossrec.errors import UnavailableError
 from crossrec.logs import log_as_json
 from crossrec.schemas import Problem
 from crossrec.settings import Settings, load_settings
+from crossrec.storage.results.credits import settle_credits
 from crossrec.storage.schema import open_database
 from crossrec_app.catalog import routes as catalog
 from crossrec_app.console import routes as console
@@ -29,6 +31,7 @@ from crossrec_app.placements import routes as placements
 from crossrec_app.predictions import routes as predictions
 from crossrec_app.recommendations import routes as recommendations
 from crossrec_app.releases import routes as releases
+from crossrec_app.results import routes as results
 from crossrec_app.service import Service
 from crossrec_app.state.polling import keep_polling
 from crossrec_app.stats import routes as stats
@@ -50,7 +53,9 @@ def create_app(settings: Settings) -> FastAPI:
             service = Service(settings, database, open_store(settings))
             stop, backend = threading.Event(), Backend(service)
             following = (service.follow_catalog, service.follower.follow_log, service.versions.follow)
-            keep_polling(stop, *following, partial(try_writing, database))
+            recording = (service.arm_versions.follow, service.recorder.flush, partial(settle_credits, database, 4))
+            service.arm_versions.follow()
+            keep_polling(stop, *following, *recording, partial(try_writing, database))
             state = {"backend": backend, "metrics": metrics}
             for domain in list(service.live.engine.model.rankers)[:1]:
                 await _rehearse(app, state, keys.api[0], domain)
@@ -60,6 +65,8 @@ def create_app(settings: Settings) -> FastAPI:
             finally:
                 stop.set()
                 backend.close()
+                with suppress(UnavailableError):
+                    service.recorder.flush()
 
     app = _Api(
         title="crossrec",
@@ -70,7 +77,8 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
     )
     # Routes are matched in order, so the busiest come first.
-    for feature in (recommendations, events, predictions, catalog, users, placements, releases, stats, health, console):
+    features = (recommendations, events, predictions, catalog, users, placements, results, releases, stats, health)
+    for feature in (*features, console):
         app.router.routes.extend(feature.router.routes)
     answer_errors_as_problems(app)
     app.add_middleware(Guard, keys, settings.max_concurrent_requests)

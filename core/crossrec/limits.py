@@ -10,6 +10,7 @@ ATTRIBUTES = 100  # names in a domain
 ATTRIBUTE_LENGTH, ATTRIBUTE_ENTRIES = 2_000, 300  # of a text, and of a list
 ATTRIBUTE_NUMBER = 2.0**53  # in absolute value; beyond it, whole numbers would be rounded
 PLACEMENTS = 1_000
+RUNNING_EXPERIMENTS, ARMS = 50, 10
 
 BODY_BYTES = 16 * 2**20
 JSON_FIELDS = 1_000  # in one object

@@ -8,8 +8,10 @@ from crossrec.checkpoint.format import read_checkpoint
 from crossrec.checkpoint.store import FolderStore
 from crossrec.errors import CheckpointError, ConflictError
 from crossrec.reports import as_json
+from crossrec.results.schemas import Experiment, ExperimentPlan
 from crossrec.storage import domains, versions
 from crossrec.storage.database import Database
+from crossrec.storage.results import experiments
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,7 @@ class Releases:
             raise
 
     def activate(self, version: str) -> None:
-        with self.database.read() as connection:
-            versions.read_version(connection, version)
-        self._verify(version)
+        self._verify_registered(version)
         self.database.commit(versions.activate_version, version)
 
     def roll_back(self) -> str:
@@ -58,11 +58,22 @@ class Releases:
         self.database.commit(versions.roll_back_to, stack[1])
         return stack[1]
 
+    def start_experiment(self, plan: ExperimentPlan) -> Experiment:
+        """Once the versions that its arms name are known to load."""
+        for version in {arm.model_version for arm in plan.arms if arm.model_version}:
+            self._verify_registered(version)
+        return self.database.commit(experiments.start_experiment, plan)
+
     def prune(self, keep: int) -> list[str]:
         forgotten = self.database.commit(versions.prune_versions, keep)
         for version in (*forgotten, *self.database.commit(versions.forget_abandoned_checkpoints)):
             self.store.delete(version)
         return forgotten
+
+    def _verify_registered(self, version: str) -> None:
+        with self.database.read() as connection:
+            versions.read_version(connection, version)
+        self._verify(version)
 
     def _verify(self, version: str) -> None:
         if not is_finite(self.store.load(version).model):

@@ -1,7 +1,7 @@
 """Makes the engine's controls from those of a request and its placement, and checks them against the catalog."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -12,6 +12,7 @@ from crossrec.engine.conditions import All
 from crossrec.engine.controls import Boost, Controls, Pin
 from crossrec.engine.filters import describe_unknown, read_filter, types_of
 from crossrec.errors import InvalidInputError, NotFoundError, UnknownDomainError
+from crossrec.results.schemas import Arm, Experiment
 from crossrec.schemas import Merchandising, PlacementControls
 
 
@@ -30,6 +31,15 @@ class Rulebook:
 
     types: Mapping[str, AttributeTypes] = field(default_factory=dict)  # by domain
     placements: Mapping[str, PlacementControls] = field(default_factory=dict)
+    experiments: Mapping[str, Experiment] = field(default_factory=dict)  # those that are running, by placement
+    bestsellers_only: bool = False
+
+    def for_arm(self, name: str, arm: Arm) -> "Rulebook":
+        """With only one placement, as an arm has it."""
+        given = {key: getattr(arm.controls, key) for key in arm.controls.model_fields_set} if arm.controls else {}
+        given = {"domain": None, "domains": []} | given if given.get("domain") or given.get("domains") else given
+        controls = self.placement(name).model_copy(update=given)
+        return replace(self, placements={name: controls}, bestsellers_only=arm.bestsellers)
 
     def plan(self, request: BaseModel, domain: str | None = None) -> ListPlan:
         """`domain` is that of the list, for a route that does not leave it to `domain`, `domains` or the placement.
@@ -48,6 +58,8 @@ class Rulebook:
         options = placed | asked
         if placed.get("filter"):
             options["filter"] = All((placed["filter"], asked["filter"])) if asked.get("filter") else placed["filter"]
+        if self.bestsellers_only:
+            options = {"popularity": "recent"} | options | {"bestsellers_only": True}
         controls = Controls(**{name: options[name] for name in options.keys() & Controls._fields})
         return ListPlan(domains, controls, options.get("attributes", ()), options.get("explain", False))
 
@@ -58,13 +70,13 @@ class Rulebook:
         return self.placements[name]
 
 
-def check_placement(controls: PlacementControls, types: Mapping[str, AttributeTypes]) -> None:
+def check_placement(controls: PlacementControls, types: Mapping[str, AttributeTypes], place: str = "controls") -> None:
     """`types` has every domain. A placement that names none can use the attributes of any."""
     given = _given(controls)
     for domain in [*_domains(given), *(pin.domain for pin in controls.pins if pin.domain)]:
         if domain not in types:
-            raise InvalidInputError(UnknownDomainError(domain, types).message, field="controls")
-    _read(given, [types[domain] for domain in _domains(given) or types], "controls.")
+            raise InvalidInputError(UnknownDomainError(domain, types).message, field=place)
+    _read(given, [types[domain] for domain in _domains(given) or types], f"{place}.")
 
 
 def _given(options: BaseModel) -> dict[str, Any]:

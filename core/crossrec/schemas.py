@@ -29,7 +29,7 @@ from crossrec.fields import (
     Title,
 )
 
-Strategy = Literal["personalized", "cross_domain", "similar", "bought_together", "popular"]
+Strategy = Literal["personalized", "cross_domain", "similar", "bought_together", "popular", "external"]
 Basis = Literal["personalized", "cross_domain", "item_average", "domain_average"]
 Period = Literal["all_time", "recent"]
 
@@ -62,6 +62,7 @@ class Event(ItemKey):
     order_id: Id | None = Field(None, description="The same for all the lines of one order.")
     quantity: Amount | None = Field(None, description="How many were bought or, for a `return`, sent back.")
     price: Amount | None = Field(None, description="Of one unit.")
+    recommendation_id: Id | None = Field(None, description="Of the list that led to it.")
 
 
 class EventBatch(Input):
@@ -87,6 +88,7 @@ class StoredEvent(BaseModel):
     order_id: str | None
     quantity: float | None
     price: float | None
+    recommendation_id: str | None = None
     received_at: datetime
 
 
@@ -290,6 +292,7 @@ class RecommendationRequest(Merchandising, RecommendationQuery, UserRequest):
 
 class SimilarQuery(ListRequest, ListOptions, ItemKey):
     target_domain: Name | None = Field(None, description="By default, the item's own domain.")
+    user_id: Id | None = Field(None, description="Who is shown it, for a placement's records and experiments.")
 
 
 class SimilarRequest(Merchandising, SimilarQuery):
@@ -337,10 +340,19 @@ class RankedItem(BaseModel):
     )
 
 
+class Assignment(BaseModel):
+    name: str
+    arm: str | None = Field(description="Null with interleaving, where a list has items of both.")
+
+
 class Ranking(BaseModel):
     model_version: str | None
     strategy: Strategy
     items: list[RankedItem]
+    recommendation_id: str | None = Field(
+        None, exclude_if=_is_none, description="With a placement. Send it with the events that the list leads to."
+    )
+    experiment: Assignment | None = Field(None, exclude_if=_is_none)
 
 
 class PredictionRequest(UserRequest):

@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     event_types: dict[str, EventType] = Field(default={}, validate_default=True)
     recent_days: float = Field(default=7, gt=0, le=3_650)
     retention_days: float | None = Field(default=None, ge=1, le=36_500)
+    list_retention_days: float = Field(default=90, ge=8, le=36_500)
 
     max_concurrent_requests: int = Field(default=256, ge=1)
     access_log: bool = True

@@ -330,7 +330,7 @@ def test_requests_that_wait_together_get_what_each_would_get_alone(shop):
     asked = [{"domain": domain, "user_id": f"u{n}", "k": 3 + n % 2} for n in range(8) for domain in ("books", "films")]
     asked += [{"domain": "books"}, {"domain": "books", "user_id": "stranger"}]
     odd = [{"domain": "boks"}, {"domain": "books", "filter": "no = 1"}, {"domain": "books", "explain": True}]
-    answers = recommend_together(shop.service, [RecommendationQuery(**each) for each in odd + asked])
+    answers = recommend_together(shop.service, [(RecommendationQuery(**each), None) for each in odd + asked])
     assert answers[: len(odd)] == [None] * len(odd)
     for query, together in zip(asked, answers[len(odd) :], strict=True):
         alone = shop.recommend(**query, explain=True)

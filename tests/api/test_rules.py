@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from crossrec import clock
+from crossrec import Client, clock
 from tests.support.api import cli, ids, running_api
-from tests.support.processes import wait_for
+from tests.support.processes import ADMIN_KEY, wait_for
 from tests.support.shops import ITEMS_PER_TASTE, TASTES, event
 
 ALL = [f"{taste}-{n}" for taste in TASTES for n in range(ITEMS_PER_TASTE)]
@@ -215,3 +215,14 @@ def test_an_export_takes_users_a_placement_and_an_earlier_export(shop, name):
             [each[f] for f in fields] for each in served
         ]
     assert len({(row["user_id"], row["domain"], row["item_id"]) for row in first + second}) == len(first + second) == 24
+
+
+def test_the_client_keeps_placements_and_deletes_an_item(shop):
+    with Client(str(shop.http.base_url), ADMIN_KEY) as client:
+        client.put_placement("pair", {"domain": "books", "k": 2})
+        assert [(each.name, each.controls.k) for each in client.placements()] == [("pair", 2)]
+        first, second = client.recommend(placement="pair", user_id="u0").items
+        client.delete_item("books", first.item_id)
+        assert client.recommend(placement="pair", user_id="u0").items[0] == second
+        client.delete_placement("pair")
+        assert client.placements() == []

@@ -4,7 +4,7 @@ import signal
 import sys
 
 from crossrec.errors import CrossrecError
-from crossrec_app.cli import deletions, exports, imports, models, placements, serving, studies, training
+from crossrec_app.cli import deletions, exports, imports, models, placements, results, serving, studies, training
 from crossrec_app.cli.terminal import command_group, printable
 
 app = command_group("Recommendations and rating predictions across several catalogs.")
@@ -15,6 +15,8 @@ app.command()(serving.serve)
 app.command()(training.worker)
 app.add_typer(models.app, name="models")
 app.add_typer(placements.app, name="placements")
+app.command()(results.performance)
+app.add_typer(results.app, name="experiments")
 app.command()(studies.evaluate)
 app.command()(studies.study)
 app.add_typer(exports.app, name="export")

@@ -9,6 +9,7 @@ import typer
 
 from crossrec import limits
 from crossrec.errors import CheckpointError
+from crossrec_app.cli.results import Placement, Since, Until, settled_results
 from crossrec_app.cli.terminal import command_group, progress_bar, validated, warn
 
 if TYPE_CHECKING:
@@ -103,6 +104,19 @@ def recommendations(
         export_recommendations(
             workspace, database, served, plans, mailing, destination, lambda done: report(done, "ranking")
         )
+
+
+@app.command()
+def performance(
+    placement: Placement = None, since: Since = None, until: Until = None, out: Out = None, file_format: Format = None
+) -> None:
+    """Export lists, clicks, purchases and revenue, a row for each day, placement, version and strategy."""
+    from crossrec.files.exporting.tables import export_performance
+    from crossrec.results.schemas import PerformanceQuery
+
+    query = validated(PerformanceQuery, {"placement": placement, "from": since, "to": until})
+    with _exporting(out, file_format) as (workspace, _, destination), settled_results() as connection:
+        export_performance(workspace, connection, query, destination)
 
 
 @app.command()

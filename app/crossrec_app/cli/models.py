@@ -96,7 +96,7 @@ def rollback(as_json: AsJson = False) -> None:
 def prune(
     keep: Annotated[int, typer.Option(min=0, help="How many of the newest to keep.")], as_json: AsJson = False
 ) -> None:
-    """Delete old versions, but never the live one or the one before it."""
+    """Delete old versions, but never the live one, the one before it, or one in a running experiment."""
     from crossrec_app.cli.resources import open_releases
 
     with open_releases() as releases:

@@ -1,12 +1,10 @@
 """`crossrec placements`."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from crossrec.errors import InvalidInputError
-from crossrec_app.cli.terminal import AsJson, command_group, print_json, print_table, say, validated
+from crossrec_app.cli.terminal import AsJson, command_group, parsed_json, print_json, print_table, say, validated
 
 app = command_group("Controls that are saved under a name.")
 
@@ -32,10 +30,7 @@ def put(name: str, controls: Annotated[str, typer.Argument(help='As JSON, such a
     from crossrec.storage.placements import put_placement
     from crossrec_app.cli.resources import open_configured_database
 
-    try:
-        placement = validated(Placement, {"name": name, "controls": json.loads(controls)})
-    except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"the controls are not valid JSON: {error}") from None
+    placement = validated(Placement, {"name": name, "controls": parsed_json(controls, "controls")})
     with open_configured_database() as database:
         database.commit(put_placement, placement)
     say(f"Saved {placement.name}.")

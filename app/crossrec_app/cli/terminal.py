@@ -37,6 +37,13 @@ def validated(schema: type[Schema], given: object) -> Schema:
         raise InvalidInputError(describe(error)) from None
 
 
+def parsed_json(text: str, name: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"it is not valid JSON: {error}", field=name) from None
+
+
 def printable(value: object) -> str:
     return re.sub(
         r"[\x00-\x08\x0a-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], "" if value is None else str(value)

@@ -13,6 +13,7 @@ from crossrec.storage.items import put_items
 from crossrec.storage.placements import put_placement
 from crossrec.storage.rows import EventRow
 from crossrec_app.demo.generator import DOMAINS, TYPES, Shop, generate, with_order_and_trends
+from crossrec_app.demo.results import add_generated_results
 from crossrec_app.demo.titles import THEME_NAMES, title
 
 BRANDS = ("Alder", "Birch", "Cedar", "Elm", "Hazel", "Larch", "Rowan")
@@ -50,6 +51,7 @@ def stock(database: Database, shop: Shop) -> None:
         add_events(connection, list(event_rows(shop)))
         for name, controls in PLACEMENTS.items():
             put_placement(connection, Placement.model_validate({"name": name, "controls": controls}))
+        add_generated_results(connection)
 
 
 def catalog(shop: Shop) -> Iterator[dict[str, Any]]:

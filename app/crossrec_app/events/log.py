@@ -18,11 +18,12 @@ def store_events(service: Service, batch: EventBatch) -> EventsAccepted:
         EventRow(
             *(e.user_id, e.domain, e.item_id, e.type, e.rating, to_microseconds(e.timestamp) if e.timestamp else None),
             *(e.order_id, e.quantity, e.price, e.event_id, now),
+            recommendation_id=e.recommendation_id,
         )
         for e in batch.events
     ]
     stored = service.database.commit(events.add_events, _with_ids(rows))
-    service.follower.note_write()
+    service.note_write()
     if not all(_is_familiar(service.live.scales, *each) for each in {(row.domain, row.rating) for row in rows}):
         service.follow_catalog()
     unknown = {row.type for row in rows if row.type and row.rating is None} - service.settings.event_types.keys()
@@ -37,14 +38,14 @@ def _is_familiar(scales: Scales, domain: str, rating: float | None) -> bool:
 def _with_ids(rows: list[EventRow]) -> list[EventRow]:
     """An event with neither id nor time is new, unless it repeats one in its batch. An id keeps it distinct."""
     prefix = uuid.uuid4().hex
-    last_place = {row.content: n for n, row in enumerate(rows) if row.event_id is None and row.occurred_at is None}
-    if not last_place:
-        return rows
-    return [
-        row._replace(event_id=f"{prefix}-{last_place[row.content]}")
+    keys = {
+        n: (row.content, row.recommendation_id)
+        for n, row in enumerate(rows)
         if row.event_id is None and row.occurred_at is None
-        else row
-        for row in rows
+    }
+    last_place = {key: n for n, key in keys.items()}
+    return [
+        row._replace(event_id=f"{prefix}-{last_place[keys[n]]}") if n in keys else row for n, row in enumerate(rows)
     ]
 
 

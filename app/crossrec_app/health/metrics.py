@@ -40,6 +40,9 @@ class Metrics:
     def count_ranking(self, strategy: str) -> None:
         self._count(lambda: self._rankings(strategy).inc())
 
+    def count_dropped_list(self) -> None:
+        self._count(lambda: self._dropped_lists.inc())
+
     def render(self, service: Service) -> bytes:
         counted = b""
         with suppress(OSError, ValueError):  # the folder is being cleaned
@@ -76,6 +79,7 @@ class Metrics:
             "crossrec_request_seconds", "Time to answer a request", labels, buckets=_BUCKETS, registry=self._own
         )
         rankings = Counter("crossrec_rankings", "Rankings answered", ("strategy",), registry=self._own)
+        self._dropped_lists = Counter("crossrec_dropped_lists", "Lists served but not recorded", registry=self._own)
         self._durations, self._rankings = cache(durations.labels), cache(rankings.labels)
 
 

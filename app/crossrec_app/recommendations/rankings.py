@@ -16,7 +16,7 @@ from crossrec.errors import NotFoundError
 from crossrec.models.base import NOTHING
 from crossrec.rules import ListPlan
 from crossrec.schemas import BasketRequest, RecommendationQuery, RerankRequest, SimilarQuery
-from crossrec_app.service import Service
+from crossrec_app.service import Service, Variant
 from crossrec_app.state.live import Live
 
 Answer = dict[str, Any]  # in the shape of `Ranking`
@@ -35,11 +35,11 @@ def recommend(service: Service, live: Live, history: Histories, request: Recomme
     return answer
 
 
-def similar_items(service: Service, request: SimilarQuery) -> Answer:
+def similar_items(service: Service, request: SimilarQuery, variant: Variant | None) -> Answer:
     target = request.target_domain or request.domain
     service.require_domain(request.domain)
     service.require_domain(target, "target_domain")
-    live = service.follower.current()
+    live = service.current(variant)
     plan, items = live.rulebook.plan(request, target), live.engine.catalog[request.domain]
     (position,) = positions = items.positions([request.item_id])
     if position == UNKNOWN or not (items.available[position] or items.listed[position]):

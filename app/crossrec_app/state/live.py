@@ -13,6 +13,7 @@ from crossrec.storage.changes import Changes
 from crossrec.storage.domains import Scales, read_domains
 from crossrec.storage.items import read_changed_items, read_texts
 from crossrec.storage.placements import read_placements
+from crossrec.storage.results.experiments import read_running
 from crossrec_app.state.details import DetailCache
 from crossrec_app.state.likes import CountedLikes, LogCursor
 
@@ -37,7 +38,7 @@ class Live:
         """With the domains and rules as they are now, and the items that were added or changed. None is removed."""
         engine, rulebook, revision = self.engine, self.rulebook, self.changes.catalog_revision
         if changes.rules_revision != self.changes.rules_revision:
-            rulebook = Rulebook(read_attribute_types(connection), read_placements(connection))
+            rulebook = Rulebook(read_attribute_types(connection), read_placements(connection), read_running(connection))
         for domain, groups, changed in (
             read_changed_items(connection, revision) if changes.catalog_revision > revision else ()
         ):

@@ -16,7 +16,7 @@ from crossrec_app.state.live import Live
 
 _log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 10
+RETRY_SECONDS = 10
 _PRELOADED_ITEMS = 80_000  # whose titles are read ahead, which takes about a third of a second
 
 
@@ -44,21 +44,22 @@ class VersionLoader:
             for version in stack:
                 try:
                     if version != self._follower.live.version:
-                        self._switch_to(version)
+                        serve_version(self._releases, self._follower, version)
                     break
                 except CrossrecError as error:
                     errors.append(f"version {version} cannot be loaded: {error}")
             self.error = "; ".join(errors) or None
-            self._tried, self._retry_at = stack, time.monotonic() + _RETRY_SECONDS * bool(errors)
+            self._tried, self._retry_at = stack, time.monotonic() + RETRY_SECONDS * bool(errors)
             if errors:
                 _log.error("%s; serving %s", self.error, self._follower.live.version or "popularity")
 
-    def _switch_to(self, version: str) -> None:
-        checkpoint = self._releases.store.load(version)
-        live = self._follower.load(checkpoint.provenance, checkpoint.model)
-        _warm_up(live)
-        self._follower.serve(live)
-        _log.info("serving model version %s", version)
+
+def serve_version(releases: Releases, follower: Follower, version: str) -> None:
+    checkpoint = releases.store.load(version)
+    live = follower.load(checkpoint.provenance, checkpoint.model)
+    _warm_up(live)
+    follower.serve(live)
+    _log.info("serving model version %s", version)
 
 
 def _warm_up(live: Live) -> None:

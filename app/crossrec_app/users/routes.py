@@ -37,6 +37,7 @@ async def list_sample_users(request: Request) -> SampleUsers:
 @router.post("/users/merge")
 async def merge_users(request: Request, merge: Merge) -> Merged:
     """Moves a guest's events to an account. From then on, the guest's id stands for the account."""
+    await backend(request).write(lambda service: service.recorder.flush())  # so that the guest's arm is known
     return Merged(moved=await backend(request).commit(users.merge_users, merge.guest_id, merge.user_id))
 
 

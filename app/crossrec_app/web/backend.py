@@ -14,7 +14,7 @@ from crossrec.errors import UnavailableError
 from crossrec.schemas import HistoryItem
 from crossrec.storage.database import Database
 from crossrec.storage.events import has_long_history
-from crossrec_app.service import Service
+from crossrec_app.service import Service, Variant
 from crossrec_app.users.history import check_inline, moment_of, read_history
 from crossrec_app.web.batching import LONGEST_QUEUE_SECONDS, Batcher
 
@@ -49,7 +49,12 @@ class Backend:
         return self._batchers[work].submit(given)
 
     async def score_user(
-        self, work: Callable[..., Result], user_id: str | None, inline: Sequence[HistoryItem], request: object
+        self,
+        work: Callable[..., Result],
+        user_id: str | None,
+        inline: Sequence[HistoryItem],
+        request: object,
+        variant: Variant | None = None,
     ) -> Result:
         """Calls `work(service, live, history, request)`. A `domain` that the request names must exist."""
 
@@ -57,7 +62,7 @@ class Backend:
             check_inline(service, inline)
             if domain := getattr(request, "domain", None):
                 service.require_domain(domain)
-            live = service.follower.current()
+            live = service.current(variant)
             history = read_history(service, live, user_id, inline, moment_of(request), may_be_long=may_be_long)
             return [] if history is None else [work(service, live, history, request)]
 
@@ -117,7 +122,7 @@ class Backend:
             result = work(service)
             service.follow_catalog()
             if touches_log:
-                service.follower.note_write()
+                service.note_write()
             return result
 
         return self.write(run)

@@ -3,15 +3,17 @@
 import random
 import uuid
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from itertools import islice
 from typing import Any, TypedDict, TypeVar, Unpack
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel
 from pydantic_core import to_json
 
 from crossrec import limits, schemas
+from crossrec.results import schemas as results
 from crossrec.schemas import Event, EventsAccepted, HistoryItem, Item, ItemKey, Ranking
 
 Result = TypeVar("Result")
@@ -106,9 +108,14 @@ class Calls:
         return self._ask(Ranking, "POST", "/v1/rerank", body)
 
     def similar_items(
-        self, domain: str, item_id: str, target_domain: str | None = None, **options: Unpack[ListOptions]
+        self,
+        domain: str,
+        item_id: str,
+        target_domain: str | None = None,
+        user_id: str | None = None,
+        **options: Unpack[ListOptions],
     ) -> Call[Ranking]:
-        body = {"domain": domain, "item_id": item_id, "target_domain": target_domain, **options}
+        body = {"domain": domain, "item_id": item_id, "target_domain": target_domain, "user_id": user_id, **options}
         return self._ask(Ranking, "POST", "/v1/similar-items", body)
 
     def bought_together(
@@ -186,6 +193,30 @@ class Calls:
         """Needs the admin key."""
         yield from self._send("DELETE", "/v1/admin/placements", None, {"name": name})
 
+    def performance(
+        self, placement: str | None = None, since: date | str | None = None, until: date | str | None = None
+    ) -> Call[list[results.PlacementFigures]]:
+        """A day as `until` is included. Needs the admin key."""
+        period = {name: each and str(each) for name, each in (("from", since), ("to", until))}
+        found = yield from self._ask(results.Performance, "GET", "/v1/admin/performance", placement=placement, **period)
+        return found.placements
+
+    def start_experiment(self, plan: results.ExperimentPlan | Mapping[str, Any]) -> Call[results.Experiment]:
+        """Needs the admin key."""
+        return self._ask(results.Experiment, "POST", "/v1/admin/experiments", plan)
+
+    def experiments(self) -> Call[list[results.Experiment]]:
+        """Needs the admin key."""
+        return (yield from self._ask(results.Experiments, "GET", "/v1/admin/experiments")).experiments
+
+    def experiment(self, name: str) -> Call[results.ExperimentReport]:
+        """With its result so far. Needs the admin key."""
+        return self._ask(results.ExperimentReport, "GET", f"/v1/admin/experiments/{quote(name, safe='')}")
+
+    def stop_experiment(self, name: str) -> Call[results.ExperimentReport]:
+        """Needs the admin key."""
+        return self._ask(results.ExperimentReport, "POST", f"/v1/admin/experiments/{quote(name, safe='')}/stop")
+
     def retrain(self) -> Call[str]:
         """Queues a training job and returns its id. Needs the admin key."""
         return str((yield from self._send("POST", "/v1/admin/retrain", None, {})).json()["job_id"])
@@ -225,7 +256,6 @@ def _with_id(event: dict[str, Any]) -> dict[str, Any]:
     if event.get("event_id") is None:
         # With a time, the same event gets the same id in any later call too. Without one, it is a new event.
         same = event.get("timestamp") is not None
-        event["event_id"] = (
-            uuid.uuid5(uuid.NAMESPACE_OID, to_json(sorted(event.items())).decode()).hex if same else uuid.uuid4().hex
-        )
+        content = sorted(each for each in event.items() if each[0] != "recommendation_id")
+        event["event_id"] = uuid.uuid5(uuid.NAMESPACE_OID, to_json(content).decode()).hex if same else uuid.uuid4().hex
     return event

@@ -94,6 +94,11 @@ class Client:
     placements = _blocking(Calls.placements)
     put_placement = _blocking(Calls.put_placement)
     delete_placement = _blocking(Calls.delete_placement)
+    performance = _blocking(Calls.performance)
+    start_experiment = _blocking(Calls.start_experiment)
+    experiments = _blocking(Calls.experiments)
+    experiment = _blocking(Calls.experiment)
+    stop_experiment = _blocking(Calls.stop_experiment)
     retrain = _blocking(Calls.retrain)
     job = _blocking(Calls.job)
 
@@ -140,6 +145,11 @@ class AsyncClient:
     placements = _awaitable(Calls.placements)
     put_placement = _awaitable(Calls.put_placement)
     delete_placement = _awaitable(Calls.delete_placement)
+    performance = _awaitable(Calls.performance)
+    start_experiment = _awaitable(Calls.start_experiment)
+    experiments = _awaitable(Calls.experiments)
+    experiment = _awaitable(Calls.experiment)
+    stop_experiment = _awaitable(Calls.stop_experiment)
     retrain = _awaitable(Calls.retrain)
     job = _awaitable(Calls.job)
 

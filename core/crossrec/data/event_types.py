@@ -62,7 +62,8 @@ def _with_synonyms(*names: str) -> tuple[str, ...]:
 
 
 DEFAULT_EVENT_TYPES: EventTypes = with_defaults({})
-PURCHASES = _with_synonyms("purchase", "buy", "order")
+PURCHASES, RETURNS = _with_synonyms("purchase", "buy", "order"), _with_synonyms("return", "refund")
+CANCELLATIONS, IMPRESSIONS = _with_synonyms("cancel"), _with_synonyms("impression")
 
 
 def meaning(name: str | None, types: EventTypes) -> EventType:

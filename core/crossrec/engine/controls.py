@@ -40,6 +40,7 @@ class Controls(NamedTuple):
     new_items: int = 0  # places reserved for items that the model has not seen
     only_repeats: bool = False
     popularity: Period | None = None  # by default, what the model expects to sell, or else all time
+    bestsellers_only: bool = False  # no model has a say, as in a hold-out
     at: int | Ints | None = None  # the moment to recommend for, or one for each user; None is now
 
     def admission(self) -> Condition:

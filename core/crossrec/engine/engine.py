@@ -209,7 +209,7 @@ class Engine:
         if controls.popularity == "recent":
             period = (self.recent_from(controls.earliest_moment()), controls.earliest_moment())
         ranker = items.ranker
-        if ranker is None:
+        if ranker is None or controls.bestsellers_only:
             return Scorer(items, strategies, counts, period)
         reranker = {"recommend": ranker.reranker, "baskets": ranker.basket_reranker}.get(task)
         at = min(clock.now(), self._standstill) if controls.at is None else controls.earliest_moment()

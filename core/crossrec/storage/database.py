@@ -32,6 +32,7 @@ class Lock(IntEnum):
     EVENTS = 2  # shared by writers of events; held alone to move, remove or rescale them
     RELEASES = 3
     JOBS = 4
+    RESULTS = 5  # for credits, totals and assignments; taken after a share of EVENTS
 
 
 class BusyError(UnavailableError):

@@ -12,6 +12,7 @@ from crossrec.storage.changes import count_removal, count_rule_change, next_cata
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import infer_scale_again, read_domains
 from crossrec.storage.events import EVENT_TIME
+from crossrec.storage.results.pending import note_changed_sales
 from crossrec.storage.tables import attribute_types, domains, events, items, replaced_items, statistics
 from crossrec.storage.users import account_of
 
@@ -31,8 +32,9 @@ def delete_where(database: Database, chosen: ColumnElement[bool], *, indexed: bo
     def delete_slice(connection: Connection, seqs: Sequence[int]) -> int:
         lock(connection, Lock.EVENTS)
         statement = delete(events).where(among(connection, events.c.seq, seqs))
-        deleted = connection.execute(statement.returning(events.c.domain, events.c.rating)).all()
-        rated.update(domain for domain, rating in deleted if rating is not None)
+        deleted = connection.execute(statement.returning(*events.c["domain", "rating", "user_id"])).all()
+        rated.update(domain for domain, rating, _ in deleted if rating is not None)
+        note_changed_sales(connection, (user_id for *_, user_id in deleted))
         return len(deleted)
 
     def finish(connection: Connection) -> None:

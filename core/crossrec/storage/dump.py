@@ -12,7 +12,7 @@ from crossrec.storage.tables import events
 # In the file, an empty field is NULL. No stored text is empty.
 TYPES = {
     "seq": "BIGINT",
-    **dict.fromkeys(("user_id", "domain", "item_id", "type", "event_id", "order_id"), "VARCHAR"),
+    **dict.fromkeys(("user_id", "domain", "item_id", "type", "event_id", "order_id", "recommendation_id"), "VARCHAR"),
     **dict.fromkeys(("rating", "quantity", "price"), "DOUBLE"),
     **dict.fromkeys(("occurred_at", "received_at", "stated_time"), "BIGINT"),
 }

@@ -17,6 +17,7 @@ from crossrec.storage.bulk import among, insert_rows
 from crossrec.storage.changes import count_removal
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import read_domains
+from crossrec.storage.results.users import erase_records
 from crossrec.storage.rows import COLUMNS, EventRow
 from crossrec.storage.tables import aliases, erasures, events, installation
 from crossrec.storage.users import account_of
@@ -28,7 +29,7 @@ _WAL_WAIT_SECONDS = 20
 
 
 def erase_user(database: Database, user_id: str) -> None:
-    """Removes a user's events and guest ids. On SQLite, it also clears them out of the database's files."""
+    """Removes a user's events, lists and guest ids. On SQLite, it also clears them out of the database's files."""
     traces = database.commit(_erase, user_id)
     if database.file:
         _empty_wal(database)
@@ -53,6 +54,12 @@ def without_erased(connection: Connection, rows: Sequence[EventRow], accounts: M
     return [row for row in rows if row.user_id not in erased_at or _fingerprint(row) not in remembered]
 
 
+def erasure_times(connection: Connection, user_ids: Collection[str]) -> dict[str, int]:
+    """Of those among some users who were erased."""
+    key = connection.scalar(_KEY_IF_ANY_ERASED)
+    return _find(connection, key, user_ids) if key else {}
+
+
 def _erase(connection: Connection, user_id: str) -> list[str]:
     """Returns texts that would show a trace of the user in a file."""
     lock(connection, Lock.EVENTS)
@@ -71,8 +78,8 @@ def _erase(connection: Connection, user_id: str) -> list[str]:
     )
     count_removal(connection)
     # In a stored event, the domain follows the user's id.
-    domains = list(read_domains(connection))
-    return [name + end for name in (account, *guests) for end in (domains if len(name) < _TELLING_LENGTH else [""])]
+    following = [*read_domains(connection), *erase_records(connection, [account, *guests])]
+    return [name + end for name in (account, *guests) for end in (following if len(name) < _TELLING_LENGTH else [""])]
 
 
 def _looks_new(row: EventRow, erased_at: int) -> bool:

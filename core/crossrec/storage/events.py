@@ -19,6 +19,7 @@ from sqlalchemy import (
     union_all,
 )
 
+from crossrec.data.event_types import CANCELLATIONS, PURCHASES, RETURNS
 from crossrec.data.scales import infer_scale, off_scale
 from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.storage import users
@@ -27,7 +28,8 @@ from crossrec.storage.claims import add_claims
 from crossrec.storage.database import Database, beside_other_writers
 from crossrec.storage.domains import ensure_domains
 from crossrec.storage.erasures import without_erased
-from crossrec.storage.order_details import complete_events, find_stored, has_details
+from crossrec.storage.order_details import add_list_ids, complete_events, find_stored, has_details
+from crossrec.storage.results.pending import add_pending, note_changed_sales
 from crossrec.storage.rows import COLUMNS, CONTENT, ORDER_DETAILS, EventRow
 from crossrec.storage.tables import events
 
@@ -44,6 +46,7 @@ PAST_EVENT = (
     *events.c["received_at", "seq", "quantity", "order_id"],
 )
 
+_OF_SALES = frozenset({None, *PURCHASES, *RETURNS, *CANCELLATIONS})
 LONG_HISTORY = 2_000  # events; from here on, reading a history costs far more than scoring it
 
 
@@ -70,12 +73,18 @@ def add_events(connection: Connection, rows: Sequence[EventRow]) -> Stored:
         distinct = _last_of_each(kept)
         if detailed := list(filter(has_details, distinct)):
             complete_events(connection, detailed)
-        names = COLUMNS if detailed else [name for name in COLUMNS if name not in ORDER_DETAILS]
+        from_lists = [row for row in kept if row.recommendation_id]
+        empty = (*(() if detailed else ORDER_DETAILS), *(() if from_lists else ["recommendation_id"]))
+        names = [name for name in COLUMNS if name not in empty]
         accepted = insert_new_rows(connection, events, names, list(map(attrgetter(*names), distinct)))
         if accepted < len(kept):
             _check_ids(connection, _under_accounts(rows, accounts))
+            add_list_ids(connection, from_lists)
         if accepted < len(distinct):
             _claim_duplicates(connection, distinct)
+        add_pending(connection, {row.user_id for row in from_lists})
+        if sales := {row.user_id for row in (distinct if accepted or detailed else ()) if row.type in _OF_SALES}:
+            note_changed_sales(connection, sales)
     return Stored(accepted, len(kept) - accepted, len(rows) - len(kept))
 
 

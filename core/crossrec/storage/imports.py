@@ -16,6 +16,7 @@ from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.deletions import matching_slices, note_deletion
 from crossrec.storage.domains import Scales, ensure_domains, infer_scale_again, read_domains, set_scale
 from crossrec.storage.items import STORED_FIELDS
+from crossrec.storage.results.pending import note_changed_sales
 from crossrec.storage.tables import domains, events, imports, items, replaced_items
 
 
@@ -84,7 +85,9 @@ def _remove_events(connection: Connection, import_id: int, seqs: Sequence[int]) 
     lock(connection, Lock.EVENTS)
     pass_to_claimants(connection, import_id, seqs)
     unclaimed = delete(events).where(among(connection, events.c.seq, seqs), events.c.import_id == import_id)
-    return connection.execute(unclaimed).rowcount
+    user_ids = connection.scalars(unclaimed.returning(events.c.user_id)).all()
+    note_changed_sales(connection, user_ids)
+    return len(user_ids)
 
 
 def _finish_undo(connection: Connection, record: Row[*tuple[Any, ...]]) -> int:

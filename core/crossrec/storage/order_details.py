@@ -32,6 +32,15 @@ def complete_events(connection: Connection, rows: Sequence[EventRow]) -> None:
         count_removal(connection)
 
 
+def add_list_ids(connection: Connection, rows: Sequence[EventRow]) -> None:
+    """A stored event that names no list takes on that of its duplicate."""
+    seqs = find_stored(connection, [row[: len(_IDENTITY)] for row in rows], events.c.recommendation_id.is_(None))
+    given = given_rows(events, names := ("seq", "recommendation_id"))
+    change = update(events).where(events.c.seq == given.c.seq).values(recommendation_id=given.c.recommendation_id)
+    values = {seq: row.recommendation_id for seq, row in zip(seqs, rows, strict=True) if seq is not None}
+    run_on_rows(connection, change.returning(literal_column("1")), events, names, list(values.items()))
+
+
 def find_stored(
     connection: Connection, rows: Sequence[tuple[Any, ...]], *only: ColumnElement[bool]
 ) -> list[int | None]:

@@ -3,14 +3,14 @@
 from sqlalchemy import Connection, delete, func, select
 
 from crossrec import limits
-from crossrec.errors import InvalidInputError, NotFoundError
+from crossrec.errors import ConflictError, InvalidInputError, NotFoundError
 from crossrec.rules import check_placement
 from crossrec.schemas import Placement, PlacementControls
 from crossrec.storage.attributes import read_attribute_types
 from crossrec.storage.changes import count_rule_change
 from crossrec.storage.database import upsert
 from crossrec.storage.domains import read_domains
-from crossrec.storage.tables import placements
+from crossrec.storage.tables import experiments, placements
 
 
 def read_placements(connection: Connection) -> dict[str, PlacementControls]:
@@ -32,5 +32,12 @@ def put_placement(connection: Connection, placement: Placement) -> None:
 
 def delete_placement(connection: Connection, name: str) -> None:
     count_rule_change(connection)
+    require_no_experiment(connection, name)
     if not connection.execute(delete(placements).where(placements.c.name == name)).rowcount:
         raise NotFoundError(f"there is no placement {name!r}", field="name")
+
+
+def require_no_experiment(connection: Connection, placement: str) -> None:
+    running = select(experiments.c.name).where(experiments.c.placement == placement, experiments.c.stopped_at.is_(None))
+    if name := connection.scalar(running):
+        raise ConflictError(f"the experiment {name!r} is running on this placement; stop it first")

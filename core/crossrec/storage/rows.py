@@ -16,6 +16,7 @@ class EventRow(NamedTuple):
     event_id: str | None = None
     received_at: int = 0
     import_id: int | None = None
+    recommendation_id: str | None = None
     type_in_file: str | None = None  # of a line that was found to be returned or cancelled; "" for none. Not stored
 
     @property

@@ -64,6 +64,13 @@ events = Table(
     Column("order_id", Id),
     Column("quantity", Double),
     Column("price", Double),
+    Column("recommendation_id", Id),
+    Index(
+        "events_from_lists",
+        "user_id",
+        postgresql_where=text("recommendation_id IS NOT NULL"),
+        sqlite_where=text("recommendation_id IS NOT NULL"),
+    ),
     Index(
         "events_by_id",
         "event_id",
@@ -135,6 +142,79 @@ placements = Table(
     metadata,
     Column("name", Id, primary_key=True),
     Column("controls", Text, nullable=False),  # a JSON object
+)
+
+# Each list that was served for a placement. See `storage.results.lists.ListRecord`.
+lists = Table(
+    "lists",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("created_at", BigInteger, nullable=False),
+    Column("placement", Id, nullable=False),
+    Column("model_version", Id, nullable=False),
+    Column("strategy", Id, nullable=False),
+    Column("user_id", Id, index=True),
+    Column("items", Text, nullable=False),
+    Column("experiment", Id),
+    Column("arm", Integer),
+    Column("teams", Text),
+)
+
+# The clicks and purchases that lists have earned. They follow from the events and the lists.
+credits = Table(
+    "credits",
+    metadata,
+    Column("key", Id, primary_key=True),
+    Column("user_id", Id, nullable=False, index=True),
+    Column("list_id", Id, nullable=False, index=True),
+    Column("revenue", Double),  # NULL for a click
+)
+
+daily_results = Table(
+    "daily_results",
+    metadata,
+    Column("day", BigInteger, primary_key=True, autoincrement=False),  # since 1970
+    Column("placement", Id, primary_key=True),
+    Column("model_version", Id, primary_key=True),
+    Column("strategy", Id, primary_key=True),
+    Column("lists", BigInteger, nullable=False),
+    Column("clicks", BigInteger, nullable=False),
+    Column("purchases", BigInteger, nullable=False),
+    Column("revenue", Double, nullable=False),
+)
+
+pending_users = Table(
+    "pending_users",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("user_id", Id, nullable=False),
+    Column("due_at", BigInteger, nullable=False),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("name", Id, primary_key=True),
+    Column("placement", Id, nullable=False),
+    Column("plan", Text, nullable=False),  # a JSON object
+    Column("started_at", BigInteger, nullable=False),
+    Column("stopped_at", BigInteger),
+    Column("generated", Boolean, nullable=False, server_default=text("false")),
+    Column("result", Text),  # a JSON object, once its users are forgotten
+)
+
+assignments = Table(
+    "assignments",
+    metadata,
+    Column("user_id", Id, primary_key=True),
+    Column("experiment", Id, primary_key=True, index=True),
+    Column("arm", Integer, nullable=False),
+    Column("since", BigInteger, nullable=False),
+    Column("left_out", Boolean, nullable=False, server_default=text("false")),
+    Column("purchases", Integer, nullable=False, server_default="0"),
+    Column("revenue", Double, nullable=False, server_default="0"),
+    Column("first_clicks", Integer, nullable=False, server_default="0"),  # on each arm's items, with interleaving
+    Column("second_clicks", Integer, nullable=False, server_default="0"),
 )
 
 aliases = Table(

@@ -8,7 +8,7 @@ from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.storage.bulk import insert_new_rows
 from crossrec.storage.changes import read_changes
 from crossrec.storage.database import Database, Lock, lock
-from crossrec.storage.tables import claims, events, imports, installation, jobs, metadata, statistics
+from crossrec.storage.tables import claims, events, imports, installation, jobs, metadata, pending_users, statistics
 
 _ROWS_AT_ONCE = 25_000
 
@@ -39,6 +39,10 @@ def copy_database(source: Database, target: Database, report: Callable[[float], 
 
 def _continue_numbering(connection: Connection) -> None:
     """Claims and jobs may name events that have been deleted, and those numbers must not come again."""
-    for numbers, *mentions in ((events.c.seq, claims.c.last_seq, jobs.c.last_seq), (imports.c.id,)):
+    for numbers, *mentions in (
+        (events.c.seq, claims.c.last_seq, jobs.c.last_seq),
+        (imports.c.id,),
+        (pending_users.c.id,),
+    ):
         highest = func.greatest(1, *(select(func.max(each)).scalar_subquery() for each in (numbers, *mentions)))
         connection.execute(select(func.setval(func.pg_get_serial_sequence(numbers.table.name, numbers.name), highest)))

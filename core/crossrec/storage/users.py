@@ -8,6 +8,7 @@ from crossrec.errors import ConflictError
 from crossrec.storage.bulk import among
 from crossrec.storage.claims import add_claims, find_claims
 from crossrec.storage.database import Lock, lock
+from crossrec.storage.results.users import move_records
 from crossrec.storage.tables import aliases, content_key, events
 
 
@@ -36,6 +37,7 @@ def merge_users(connection: Connection, guest_id: str, user_id: str) -> int:
     _drop_shared_events(connection, guest_id, account)
     moved = connection.execute(update(events).where(events.c.user_id == guest_id).values(user_id=account)).rowcount
     connection.execute(insert(aliases).values(guest_id=guest_id, user_id=account))
+    move_records(connection, guest_id, account)
     return moved
 
 

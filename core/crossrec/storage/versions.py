@@ -1,5 +1,6 @@
 """The register of model versions, and which of them is live."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from sqlalchemy import Connection, Row, case, delete, func, select, update
 from crossrec import clock
 from crossrec.errors import ConflictError, NotFoundError
 from crossrec.storage.database import Lock, lock, upsert
-from crossrec.storage.tables import installation, model_versions, next_number, pending_checkpoints
+from crossrec.storage.tables import experiments, installation, model_versions, next_number, pending_checkpoints
 
 VersionRow = Row[*tuple[Any, ...]]
 
@@ -77,10 +78,15 @@ def roll_back_to(connection: Connection, previous: str) -> None:
 
 
 def prune_versions(connection: Connection, keep: int) -> list[str]:
-    """Forgets all but the newest `keep` versions, the live one and the one before it. Returns those it forgot."""
+    """Forgets all but the newest `keep` versions, the live one, the one before it, and those of running experiments.
+
+    Returns those it forgot.
+    """
     lock(connection, Lock.RELEASES)
     newest = connection.scalars(select(_version).order_by(model_versions.c.number.desc()).limit(keep))
-    old = delete(model_versions).where(_version.not_in([*newest, *live_and_previous(connection)]))
+    plans = connection.scalars(select(experiments.c.plan).where(experiments.c.stopped_at.is_(None)))
+    in_arms = {arm["model_version"] for plan in plans for arm in json.loads(plan)["arms"]} - {None}
+    old = delete(model_versions).where(_version.not_in([*newest, *live_and_previous(connection), *in_arms]))
     return list(connection.scalars(old.returning(_version)))
 
 

@@ -1,4 +1,4 @@
-"""Order details, descriptions, attributes, placements, claims, thumbs, folded titles, and numbers for jobs."""
+"""Order details, descriptions, attributes, placements, results, claims, thumbs, folded titles, job numbers."""
 
 from collections.abc import Callable
 
@@ -34,6 +34,7 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("deleted", sa.Boolean, nullable=False, server_default=sa.text("false")))
     _add_rules()
     _add_order_details()
+    _add_results()
     _recognize_thumbs()
     op.execute("DELETE FROM statistics")
 
@@ -48,6 +49,70 @@ def _add_rules() -> None:
     )
     op.create_table(
         "placements", sa.Column("name", Id, primary_key=True), sa.Column("controls", sa.Text, nullable=False)
+    )
+
+
+def _add_results() -> None:
+    op.add_column("events", sa.Column("recommendation_id", Id))
+    op.execute("CREATE INDEX events_from_lists ON events (user_id) WHERE recommendation_id IS NOT NULL")
+    op.create_table(
+        "lists",
+        sa.Column("id", Id, primary_key=True),
+        sa.Column("created_at", sa.BigInteger, nullable=False),
+        sa.Column("placement", Id, nullable=False),
+        sa.Column("model_version", Id, nullable=False),
+        sa.Column("strategy", Id, nullable=False),
+        sa.Column("user_id", Id, index=True),
+        sa.Column("items", sa.Text, nullable=False),
+        sa.Column("experiment", Id),
+        sa.Column("arm", sa.Integer),
+        sa.Column("teams", sa.Text),
+    )
+    op.create_table(
+        "credits",
+        sa.Column("key", Id, primary_key=True),
+        sa.Column("user_id", Id, nullable=False, index=True),
+        sa.Column("list_id", Id, nullable=False, index=True),
+        sa.Column("revenue", sa.Double),
+    )
+    op.create_table(
+        "daily_results",
+        sa.Column("day", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("placement", Id, primary_key=True),
+        sa.Column("model_version", Id, primary_key=True),
+        sa.Column("strategy", Id, primary_key=True),
+        sa.Column("lists", sa.BigInteger, nullable=False),
+        sa.Column("clicks", sa.BigInteger, nullable=False),
+        sa.Column("purchases", sa.BigInteger, nullable=False),
+        sa.Column("revenue", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "pending_users",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("user_id", Id, nullable=False),
+        sa.Column("due_at", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
+        "experiments",
+        sa.Column("name", Id, primary_key=True),
+        sa.Column("placement", Id, nullable=False),
+        sa.Column("plan", sa.Text, nullable=False),
+        sa.Column("started_at", sa.BigInteger, nullable=False),
+        sa.Column("stopped_at", sa.BigInteger),
+        sa.Column("generated", sa.Boolean, nullable=False, server_default=sa.text("false")),
+        sa.Column("result", sa.Text),
+    )
+    op.create_table(
+        "assignments",
+        sa.Column("user_id", Id, primary_key=True),
+        sa.Column("experiment", Id, primary_key=True, index=True),
+        sa.Column("arm", sa.Integer, nullable=False),
+        sa.Column("since", sa.BigInteger, nullable=False),
+        sa.Column("left_out", sa.Boolean, nullable=False, server_default=sa.text("false")),
+        sa.Column("purchases", sa.Integer, nullable=False, server_default="0"),
+        sa.Column("revenue", sa.Double, nullable=False, server_default="0"),
+        sa.Column("first_clicks", sa.Integer, nullable=False, server_default="0"),
+        sa.Column("second_clicks", sa.Integer, nullable=False, server_default="0"),
     )
 
 

@@ -17,6 +17,7 @@ from crossrec.settings import Settings
 from crossrec.storage import jobs, versions
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.jobs import Lease
+from crossrec.storage.results.lists import delete_old_lists
 from crossrec.storage.retention import delete_expired
 from crossrec.storage.schema import open_database
 from crossrec_training.jobs.schedule import is_due
@@ -44,8 +45,8 @@ def run_worker(settings: Settings) -> None:
         failing, retention_due = False, time.monotonic()
         while not stop.is_set():
             try:
-                if settings.retention_days and time.monotonic() >= retention_due:
-                    _log.info("retention removed %d events", delete_expired(database, settings.retention_days))
+                if time.monotonic() >= retention_due:
+                    _apply_retention(database, settings)
                     retention_due = time.monotonic() + _RETENTION_SECONDS
                 if lease := _next_job(database, settings):
                     _supervise(database, settings, lease, stop)
@@ -55,6 +56,13 @@ def run_worker(settings: Settings) -> None:
                     _log.error("%s", error)
                 failing = True
             time.sleep(_POLL_SECONDS)
+
+
+def _apply_retention(database: Database, settings: Settings) -> None:
+    if lists := delete_old_lists(database, settings.list_retention_days):
+        _log.info("retention removed %d recorded lists", lists)
+    if settings.retention_days:
+        _log.info("retention removed %d events", delete_expired(database, settings.retention_days))
 
 
 def _next_job(database: Database, settings: Settings) -> Lease | None:

@@ -1,14 +1,19 @@
-"""Exports the events and the catalog in a form that an import reads back as the same data."""
+"""Exports tables. An import reads those of the events and the catalog back as the same data."""
 
+import json
 from collections.abc import Iterable
+
+from sqlalchemy import Connection
 
 from crossrec.arrays import Floats, Ints
 from crossrec.errors import UnknownDomainError
 from crossrec.files.snapshot import load_catalog, take_snapshot
 from crossrec.files.workspace import Workspace, text
 from crossrec.files.writing import Destination, write_query
+from crossrec.results.schemas import PerformanceQuery
 from crossrec.storage.database import Database
 from crossrec.storage.domains import Scales, read_domains
+from crossrec.storage.results.totals import AMOUNTS, KEY, day_name, read_totals
 
 
 def export_events(workspace: Workspace, database: Database, domain: str | None, destination: Destination) -> None:
@@ -18,7 +23,8 @@ def export_events(workspace: Workspace, database: Database, domain: str | None, 
     scale = f"CASE domain {known} END" if known else "NULL::VARCHAR"
     query = f"""
         SELECT user_id, domain, item_id, type, rating, make_timestamptz(occurred_at) AS "timestamp", event_id,
-               make_timestamptz(received_at) AS received_at, {scale} AS rating_scale, order_id, quantity, price
+               make_timestamptz(received_at) AS received_at, {scale} AS rating_scale, order_id, quantity, price,
+               recommendation_id
         FROM events WHERE domain IN ({chosen}) ORDER BY user_id, seq
     """
     write_query(workspace, query, destination)
@@ -29,6 +35,21 @@ def export_items(workspace: Workspace, database: Database, domain: str | None, d
         domains = chosen_domains(read_domains(connection), domain)
     load_catalog(workspace, database, domains, with_deleted=False)
     write_query(workspace, "FROM catalog", destination)
+
+
+def export_performance(
+    workspace: Workspace, connection: Connection, query: PerformanceQuery, destination: Destination
+) -> None:
+    """A row for each day, placement, version and strategy."""
+    path, names = workspace.folder / "totals.jsonl", KEY + AMOUNTS
+    rows = (dict(zip(names, (day_name(day), *rest), strict=True)) for day, *rest in read_totals(connection, query))
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    types = dict(zip(names, ("DATE", *["VARCHAR"] * 3, *["BIGINT"] * 3, "DOUBLE"), strict=True))
+    totals = f"""
+        SELECT * REPLACE (nullif(model_version, '') AS model_version), clicks / lists AS click_rate
+        FROM read_ndjson({text(path)}, columns = {types})
+    """
+    write_query(workspace, totals, destination)
 
 
 def export_neighbors(

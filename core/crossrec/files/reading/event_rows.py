@@ -25,7 +25,7 @@ def stage_events(workspace: Workspace, paths: Sequence[Path], options: ReadOptio
         CREATE TABLE staged (
             file INTEGER, record BIGINT, user_id TEXT, domain TEXT, item_id TEXT, type TEXT, rating DOUBLE,
             occurred_at BIGINT, event_id TEXT, received_at BIGINT, scale TEXT, order_id TEXT,
-            quantity DOUBLE, price DOUBLE, type_in_file TEXT, problem TEXT, original TEXT
+            quantity DOUBLE, price DOUBLE, type_in_file TEXT, recommendation_id TEXT, problem TEXT, original TEXT
         )
     """)
     tables = []
@@ -61,9 +61,9 @@ def _parse_raw(workspace: Workspace, file: int, table: Table, options: ReadOptio
     occurred_at = parse_times(workspace, "tidy", '"timestamp"', options.time_format)
     received_at = parse_times(workspace, "tidy", "received_at", None) if "received_at" in found else "NULL::BIGINT"
     domain, kind = (_names(workspace, field) if field in found else field for field in ("domain", "type"))
-    lengths = dict.fromkeys(("user_id", "item_id", "event_id", "order_id"), limits.ID_LENGTH) | dict.fromkeys(
-        ("domain", "type"), limits.NAME_LENGTH
-    )
+    lengths = dict.fromkeys(
+        ("user_id", "item_id", "event_id", "order_id", "recommendation_id"), limits.ID_LENGTH
+    ) | dict.fromkeys(("domain", "type"), limits.NAME_LENGTH)
     too_long = "".join(
         f"""WHEN length({field}) > {most} THEN '{field} is longer than {most} characters'
             WHEN contains({field}, chr(0)) THEN '{field} holds a NUL character'"""
@@ -81,6 +81,7 @@ def _parse_raw(workspace: Workspace, file: int, table: Table, options: ReadOptio
         SELECT {file}, record, user_id, domain, item_id, coalesce(undone, type),
             nullif(number, {unrated}), occurred_at, event_id, arrived_at, scale,
             order_id, abs(quantity_read), abs(price_read), CASE WHEN undone NOT NULL THEN coalesce(type, '') END,
+            recommendation_id,
             CASE WHEN malformed NOT NULL THEN malformed
                  WHEN item_id IS NULL THEN '{_NO_ITEM}'
                  WHEN user_id IS NULL THEN 'user_id is empty'

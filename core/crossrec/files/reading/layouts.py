@@ -40,6 +40,7 @@ EVENTS = Layout(
         "status": "orderstatus financialstatus paymentstatus itemstatus linestatus status",
         "cancelled": "cancelledat canceledat iscancelled iscanceled cancelled canceled",
         "returned": "returnedat refundedat isreturned isrefunded returned refunded",
+        "recommendation_id": "recommendationid",
         "received_at": "receivedat",
         "scale": "ratingscale",
     },

@@ -1,0 +1,1 @@
+"""Recording of served lists, their performance, and experiments."""
