@@ -27,13 +27,13 @@ from crossrec_training.options import Options
 from crossrec_training.run import Run
 from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.runtime.progress import Progress
-from crossrec_training.tuning.plans import RatingPlan
+from crossrec_training.tuning.plans import RankingPlan, RatingPlan
 from crossrec_training.tuning.ranking import tune_ranking
 from tests.support import postgres
 from tests.support.processes import Installation
 from tests.support.shops import write_generated
 
-TARGET = DOMAINS[0]
+TARGET, USUAL_SIZE = DOMAINS[0], 50_000
 
 
 @contextmanager
@@ -65,10 +65,11 @@ class TrainedShop:
     checkpoint: Checkpoint
 
 
-def trained_shop(options):
+def trained_shop(options, size=None):
     """Two domains of 50,000 items, or one of any other size. It has order, trends and words to learn."""
-    size = options.size or 50_000
-    domains, users = (2, 50_000) if size == 50_000 else (1, size // 8)
+    size = size or options.size or USUAL_SIZE
+    usual = None if size == USUAL_SIZE else trained_shop(options, USUAL_SIZE).checkpoint
+    domains, users = (1, size // 8) if usual else (2, 50_000)
     shop = with_order_and_trends(generate(users, size, max(16 * users, 3 * size * domains), domains=domains))
     # Every item gets an event, so that the model holds them all.
     first = np.random.default_rng(0).choice(len(shop.items), size * domains, replace=False)
@@ -79,11 +80,11 @@ def trained_shop(options):
     items, folder = write_items(size, DOMAINS[:domains], options.scratch), options.cache / f"model-{size}"
     dataset = read_dataset([events], DEFAULT_EVENT_TYPES, [items])
     if not folder.exists():
-        write_checkpoint(with_every_model(dataset, rated=size == 50_000), folder)
+        write_checkpoint(with_plan_of(usual, dataset) if usual else with_every_model(dataset), folder)
     return TrainedShop(size, events, items, folder, dataset, read_checkpoint(folder))
 
 
-def with_every_model(dataset, rated):
+def with_every_model(dataset):
     """As `crossrec train --budget 0` would, but no model is left out of the blend, however little it helps."""
     forced = {name: replace(spec, least_weight=spec.least_weight or 0.05) for name, spec in MODELS.items()}
     with (
@@ -93,9 +94,22 @@ def with_every_model(dataset, rated):
     ):
         run, split = Run(dataset, Options(budget=0), ONE_PROCESS), split_log(dataset, ONE_PROCESS, 0)
         plan, everything = tune_ranking(run, split, Progress()).plan, TrainingSet.of(dataset, ONE_PROCESS)
-        model = RatingPlan(IsgdSettings(), {}).fit(run, everything, Progress()) if rated else everything.model()
+        model = RatingPlan(IsgdSettings(), {}).fit(run, everything, Progress())
         model = replace(model, rankers=plan.fit(run, everything, Progress()))
     return Checkpoint(Provenance("generated", 0, 0, {}, Report()), model)
+
+
+def with_plan_of(checkpoint, dataset):
+    """Another shop's blend and re-ranker over models that are fitted briefly, since tuning would take an hour."""
+    run, everything = Run(dataset, Options(budget=0), ONE_PROCESS), TrainingSet.of(dataset, ONE_PROCESS)
+    plan, brief = RankingPlan.of(checkpoint, run), {"epochs": 1, "iterations": 2}
+    settings = {
+        name: replace(each, **{key: value for key, value in brief.items() if hasattr(each, key)})
+        for name, each in plan.settings.items()
+    }
+    with threadpool_limits(1, "blas"):
+        rankers = replace(plan, settings=settings).fit(run, everything, Progress())
+    return replace(checkpoint, model=everything.model(rankers))
 
 
 def served_histories(shop, users):

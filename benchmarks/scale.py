@@ -12,7 +12,7 @@ from benchmarks.load import peak_mb, timed_command, wrk
 from benchmarks.routes import milliseconds
 from crossrec_app.demo.generator import DOMAINS, generate
 from tests.support import browser, postgres
-from tests.support.processes import ADMIN_KEY, Installation
+from tests.support.processes import Installation
 from tests.support.shops import write_generated
 
 EVENTS_PER_USER, EVENTS_PER_ITEM = 20, 40
@@ -85,7 +85,7 @@ def open_pages(http):
         chromium.new_page().goto(f"{http.base_url}/healthz")  # lets the browser finish starting
         for name in ("explore", "data", "models"):
             page, start = chromium.new_page(), time.perf_counter()
-            page.goto(f"{http.base_url}/console#{name}?key={ADMIN_KEY}")
+            browser.signed_in(page, http, name)
             browser.settled(page)
             yield f"console: {name}", {"s": time.perf_counter() - start}
             assert not page.get_by_role("alert").count()

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from crossrec.checkpoint.store import open_store
 from crossrec.errors import UnavailableError
+from crossrec.fields import NO_NUL
 from crossrec.logs import log_as_json
 from crossrec.schemas import Problem
 from crossrec.settings import Settings, load_settings
@@ -43,7 +44,8 @@ from crossrec_app.web.observer import Observer
 from crossrec_app.web.problems import answer_errors_as_problems
 
 
-def create_app(settings: Settings) -> FastAPI:
+def create_app(settings: Settings, ticket: str | None = None) -> FastAPI:
+    """A `ticket` signs one browser in to the console."""
     keys, metrics = resolve_keys(settings), Metrics()
 
     @asynccontextmanager
@@ -53,10 +55,10 @@ def create_app(settings: Settings) -> FastAPI:
             service = Service(settings, database, open_store(settings))
             stop, backend = threading.Event(), Backend(service)
             following = (service.follow_catalog, service.follower.follow_log, service.versions.follow)
-            recording = (service.arm_versions.follow, service.recorder.flush, partial(settle_credits, database, 4))
-            service.arm_versions.follow()
+            recording = (service.other_versions.follow, service.recorder.flush, partial(settle_credits, database, 4))
+            service.other_versions.follow()
             keep_polling(stop, *following, *recording, partial(try_writing, database))
-            state = {"backend": backend, "metrics": metrics}
+            state = {"backend": backend, "metrics": metrics, "tickets": {ticket: keys.admin[0]} if ticket else {}}
             for domain in list(service.live.engine.model.rankers)[:1]:
                 await _rehearse(app, state, keys.api[0], domain)
             count_ahead(service)
@@ -102,7 +104,16 @@ class _Api(FastAPI):
         for path, operations in document["paths"].items():
             for operation in operations.values():
                 operation["security"] = [] if is_open(path) else [{"key": []}]
+        _drop_patterns(document)
         return document
+
+
+def _drop_patterns(node: object) -> None:
+    """Swagger UI fills a field that has a pattern with random text that matches it."""
+    if isinstance(node, dict) and node.get("pattern") == NO_NUL:
+        del node["pattern"]
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _drop_patterns(child)
 
 
 async def _rehearse(app: FastAPI, state: dict[str, Any], key: str, domain: str) -> None:

@@ -38,9 +38,14 @@ _OPTIONS: dict[str, Any] = {
 
 
 def serve(
-    settings: Settings, host: str, port: int, workers: int, job_worker: Callable[[Settings], None] | None
+    settings: Settings,
+    host: str,
+    port: int,
+    workers: int,
+    job_worker: Callable[[Settings], None] | None,
+    ticket: str | None = None,
 ) -> None:
-    """Several `workers` each load their settings from the environment; a single one takes `settings`."""
+    """Several `workers` each load their settings from the environment; a single one takes `settings` and `ticket`."""
     resolve_keys(settings)
     require_free(host, port)
     remove_abandoned_folders()
@@ -56,7 +61,7 @@ def serve(
         if workers == 1:
             from crossrec_app.api import create_app
 
-            uvicorn.run(create_app(settings), host=host, port=port, **_OPTIONS)
+            uvicorn.run(create_app(settings, ticket), host=host, port=port, **_OPTIONS)
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory(prefix="crossrec-metrics-"))
             run_workers("crossrec_app.api:create_worker_app", host, port, workers)

@@ -48,12 +48,16 @@ class Releases:
         self._verify_registered(version)
         self.database.commit(versions.activate_version, version)
 
-    def roll_back(self) -> str:
-        """Returns the version that is live afterwards."""
+    def roll_back(self, expected: str | None = None) -> str:
+        """Returns the version that is live afterwards, which must be the `expected` one if that is given."""
         with self.database.read() as connection:
             stack = versions.live_and_previous(connection)
         if len(stack) < 2:
             raise ConflictError("there is no earlier live version to roll back to")
+        if expected not in (None, stack[1]):
+            raise ConflictError(
+                f"nothing was changed: {stack[0]} is live now, so a rollback would serve {stack[1]} and not {expected}"
+            )
         self._verify(stack[1])
         self.database.commit(versions.roll_back_to, stack[1])
         return stack[1]

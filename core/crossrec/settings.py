@@ -17,11 +17,12 @@ from crossrec.data.event_types import EventType, with_defaults
 from crossrec.errors import InvalidInputError
 
 
-def _split_keys(value: object) -> object:
-    return [key.strip() for key in value.split(",")] if isinstance(value, str) else value
+def _split_at_commas(value: object) -> object:
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
 
 
-Keys = Annotated[list[Annotated[SecretStr, Field(min_length=1)]] | None, NoDecode, BeforeValidator(_split_keys)]
+Keys = Annotated[list[Annotated[SecretStr, Field(min_length=1)]] | None, NoDecode, BeforeValidator(_split_at_commas)]
+Origin = Annotated[str, Field(pattern=r"^https?://[a-z0-9.-]+(:\d+)?$")]
 
 
 class Settings(BaseSettings):
@@ -42,6 +43,7 @@ class Settings(BaseSettings):
 
     max_concurrent_requests: int = Field(default=256, ge=1)
     access_log: bool = True
+    image_hosts: Annotated[list[Origin], NoDecode, BeforeValidator(_split_at_commas)] = []
 
     retrain_every_hours: float | None = Field(default=None, gt=0)
     retrain_after_events: int | None = Field(default=None, ge=1)

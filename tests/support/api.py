@@ -63,8 +63,10 @@ def ids(ranking):
 
 
 @contextmanager
-def running_api(settings):
-    server = uvicorn.Server(uvicorn.Config(create_app(settings), port=free_port(), log_config=None, access_log=False))
+def running_api(settings, ticket=None):
+    server = uvicorn.Server(
+        uvicorn.Config(create_app(settings, ticket), port=free_port(), log_config=None, access_log=False)
+    )
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.support.processes import ADMIN_KEY
+
+IMAGE_HOST = "http://127.0.0.1:9"  # a test answers its requests inside the browser
 HOW_TO_GET = "no Chromium: install it (apt-get install chromium) or set CROSSREC_TEST_CHROMIUM"
 
 
@@ -31,3 +34,23 @@ def settled(page):
         }
     }""")
     return page
+
+
+def signed_in(page, http, address="explore"):
+    """Opens a view as a tab that has the key, and does not wait for it."""
+    page.goto(f"{http.base_url}/healthz")
+    page.evaluate("key => sessionStorage.setItem('crossrec-admin-key', key)", ADMIN_KEY)
+    page.goto(f"{http.base_url}/console#{address}")
+    return page
+
+
+def opened(page, api, address="explore"):
+    return settled(signed_in(page, api.http, address))
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def recommended(page, name):
+    return region(page, name).locator("ol a")

@@ -84,12 +84,15 @@ def activate(version: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def rollback(as_json: AsJson = False) -> None:
+def rollback(
+    to: Annotated[str | None, typer.Option(metavar="VERSION", help="Refuse if it would be another.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Return to the version that was live before. Scheduled retrains then stay inactive until one is activated."""
     from crossrec_app.cli.resources import open_releases
 
     with open_releases() as releases:
-        _print_status(releases.roll_back(), True, as_json)
+        _print_status(releases.roll_back(to), True, as_json)
 
 
 @app.command()

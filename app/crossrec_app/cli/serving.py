@@ -1,8 +1,8 @@
 """`crossrec serve`, `demo` and `migrate`."""
 
+import secrets
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import urlencode
 
 import typer
 
@@ -46,13 +46,13 @@ def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     _prepare_demo(settings)
     keys, url = resolve_keys(settings), f"http://{host}:{port}"
     say(f"The demo shop is generated. It is being served at {url}, and the API is described at {url}/docs")
-    say(f"  console:    {url}/console#?{urlencode({'key': keys.admin[0]})}")
+    say(f"  console:    {url}/console#?ticket={(ticket := secrets.token_urlsafe(24))}  (it signs in once)")
     say(f"  API key:    {keys.api[0]}")
     say(f"  admin key:  {keys.admin[0]}")
     say("Films for a customer who has only ever chosen books:")
     query = f"user_id={books_only_user(demo_shop())}&domain=films&k=5&explain=true"
     print(f"  curl -H 'Authorization: Bearer {keys.api[0]}' '{url}/v1/recommendations?{query}'", flush=True)
-    server.serve(settings, host, port, 1, run_job_worker)
+    server.serve(settings, host, port, 1, run_job_worker, ticket)
 
 
 def migrate(

@@ -6,6 +6,9 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.staticfiles import StaticFiles
 
+from crossrec.errors import NotFoundError
+from crossrec_app.web.backend import backend
+
 router = APIRouter(include_in_schema=False)
 
 _OURS = StaticFiles(directory=Path(__file__).with_name("static"))
@@ -15,7 +18,7 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 # With Trusted Types and no policy, the browser refuses to turn any string into markup.
-_CONSOLE_POLICY = f"{_POLICY}; img-src 'self'; require-trusted-types-for 'script'; trusted-types 'none'"
+_CONSOLE_POLICY = f"{_POLICY}; require-trusted-types-for 'script'; trusted-types 'none'"
 _DOCS_POLICY = f"{_POLICY}; img-src 'self' data:"
 
 
@@ -28,7 +31,22 @@ async def to_console(request: Request) -> Response:
 
 @router.get("/console")
 async def console(request: Request) -> Response:
-    return await _file(_OURS, "console.html", request, _CONSOLE_POLICY)
+    images = " ".join(["'self'", *backend(request).service.settings.image_hosts])
+    return await _file(_OURS, "console.html", request, f"{_CONSOLE_POLICY}; img-src {images}")
+
+
+@router.get("/console/settings")
+async def console_settings(request: Request) -> dict[str, list[str]]:
+    return {"image_hosts": backend(request).service.settings.image_hosts}
+
+
+@router.post("/console/ticket")
+async def redeem_ticket(request: Request) -> dict[str, str]:
+    """The demo's link signs in with a ticket that works once, so that no browser's history holds a key."""
+    tickets: dict[str, str] = request.state.tickets
+    if (key := tickets.pop(request.headers.get("x-ticket", ""), None)) is None:
+        raise NotFoundError("This link has been used. Sign in with the admin key that was printed beside it.")
+    return {"key": key}
 
 
 @router.get("/console/{name}")

@@ -1,6 +1,5 @@
 """Asks the engine for the list that a request wants, and adds ids, titles and attributes to it."""
 
-import json
 from itertools import islice
 from typing import Any
 
@@ -80,8 +79,7 @@ def answers(live: Live, plan: ListPlan, listed: Candidates) -> list[Answer]:
         for place, item_id, details in zip(places.tolist(), ids, live.details.of(items.domain, ids), strict=True):
             found[place].update(domain=items.domain, item_id=item_id, title=details.title)
             if plan.attributes:
-                stored = json.loads(details.attributes or "{}")
-                found[place]["attributes"] = {name: stored[name] for name in plan.attributes if name in stored}
+                found[place]["attributes"] = details.chosen(plan.attributes)
     remaining = iter(found)
     return [
         {"model_version": live.version, "strategy": strategy, "items": list(islice(remaining, length))}

@@ -1,13 +1,16 @@
 from typing import Annotated, Any
 
-from fastapi import Path, Request
+from fastapi import Path, Query, Request
 from pydantic import BaseModel, Field
 
 from crossrec.checkpoint.format import VERSION_PATTERN
-from crossrec.schemas import Job
+from crossrec.fields import Id
+from crossrec.results.schemas import Arm
+from crossrec.schemas import Input, Job, Ranking, RecommendationRequest
 from crossrec.storage import jobs, versions
+from crossrec_app.recommendations import rankings
 from crossrec_app.releases.views import ModelVersion, with_datetimes
-from crossrec_app.service import Service
+from crossrec_app.service import Service, Variant
 from crossrec_app.web.backend import backend
 from crossrec_app.web.routing import keyed_router
 
@@ -15,6 +18,10 @@ router = keyed_router("releases")
 
 PathName = Annotated[str, Path(pattern=f"^{VERSION_PATTERN}$")]
 _LISTED_JOBS = 50
+
+
+class RollbackQuery(Input):
+    version: Id | None = Field(None, description="The version that you expect to return to. Another is a 409.")
 
 
 class Queued(BaseModel):
@@ -77,10 +84,18 @@ async def activate_model(request: Request, version: PathName) -> Models:
     return await backend(request).write(_models_once_followed)
 
 
+@router.post("/admin/models/{version}/recommendations", response_model=Ranking)
+async def recommend_with_version(request: Request, version: PathName, body: RecommendationRequest) -> rankings.Answer:
+    """What any kept version would recommend. It stays loaded for a few minutes, and the list is not recorded."""
+    await backend(request).write(lambda service: service.other_versions.borrow(version))
+    variant = Variant(None, Arm(name="trial", model_version=version))
+    return await backend(request).score_user(rankings.recommend, body.user_id, body.history, body, variant)
+
+
 @router.post("/admin/models/rollback")
-async def roll_back(request: Request) -> Models:
+async def roll_back(request: Request, query: Annotated[RollbackQuery, Query()]) -> Models:
     """Returns to the version that was live before."""
-    await backend(request).write(lambda service: service.releases.roll_back())
+    await backend(request).write(lambda service: service.releases.roll_back(query.version))
     return await backend(request).write(_models_once_followed)
 
 

@@ -61,7 +61,7 @@ async def stop_experiment(request: Request, name: ExperimentName) -> ExperimentR
 def _start(service: Service, plan: ExperimentPlan) -> Experiment:
     started = service.releases.start_experiment(plan)
     service.follow_catalog()
-    service.arm_versions.follow()
+    service.other_versions.follow()
     return started
 
 

@@ -10,10 +10,13 @@ from sqlalchemy import Connection
 
 from crossrec import clock
 from crossrec.storage import items, statistics
+from crossrec.storage.changes import read_changes
+from crossrec.storage.erasures import erasure_times
 from crossrec_app.service import Service
 
 _SLOW_TO_COUNT = 100_000  # events
-_MISSING_IDS = 10
+_MISSING_IDS = _BOTS = 10
+_BOT_EVENTS, _BOT_FACTOR = 500, 15  # a likely bot has at least so many events, and so many times the mean
 
 
 class DomainStats(BaseModel):
@@ -28,28 +31,43 @@ class DomainStats(BaseModel):
     shared_users: dict[str, int] = Field(description="For each other domain, the users with events in both.")
     types: dict[str, int]
     ratings: dict[float, int] = Field(description="Ratings are rounded to a tenth.")
-    days: dict[date, int] = Field(description="An event with no time counts on the day that it arrived.")
+    days: dict[date, int] = Field(description="An event with no usable time counts on the day that it arrived.")
+    future_times: int = Field(description="Events that are dated more than a day after their arrival.")
+    placeholder_times: int = Field(description="Events from a file with no time, and those dated 1970 or before.")
 
 
 class Stats(BaseModel):
     computed_at: datetime = Field(description="On a large log, the figures are some minutes old.")
+    is_current: bool = Field(description="False if the log has changed since. The catalog is always counted anew.")
     events: int
     domains: list[DomainStats]
     unknown_types: dict[str, int] = Field(description="Types that are stored but have no weight.")
+    likely_bots: dict[str, int] = Field(description="Users with far more events than is usual, and how many.")
 
 
 def read_stats(service: Service) -> Stats:
+    service.follow_catalog()
     counted = service.summaries.get("stats", count_everything)
     assert counted
     live = service.follower.current()
+    with service.database.read() as connection:
+        catalog, changes = items.count_items(connection), read_changes(connection)
+        bots = {user: count for user, count in counted["bots"].items() if user not in erasure_times(connection, [user])}
+    entries = {entry["domain"]: entry for entry in counted["domains"]}
     domains = [
-        DomainStats(**entry, missing_from_catalog=live.engine.most_liked_unlisted(entry["domain"], _MISSING_IDS))
-        for entry in counted["domains"]
-        if entry["domain"] in live.scales
+        DomainStats(
+            **entries.get(name) or _blank_entry(name),
+            catalog_items=catalog.get(name, 0),
+            missing_from_catalog=live.engine.most_liked_unlisted(name, _MISSING_IDS),
+        )
+        for name in live.scales
+        if name in entries or name in catalog
     ]
-    types = sum((Counter(entry.get("unrated_types")) for entry in counted["domains"]), Counter[str]())
+    types = sum((Counter(entry["unrated_types"]) for entry in counted["domains"]), Counter[str]())
     return Stats(
         computed_at=clock.to_datetime(counted["computed_at"]),
+        is_current=counted["log"] == [changes.last_seq, changes.removals],
+        likely_bots=bots,
         events=sum(domain.events for domain in domains),
         domains=domains,
         unknown_types={name: count for name, count in types.items() if name not in service.settings.event_types},
@@ -70,25 +88,28 @@ def count_ahead(service: Service) -> None:
 
 def count_everything(connection: Connection) -> dict[str, Any]:
     """As JSON, since it may be kept in the database."""
-    shared, catalog = statistics.count_shared_users(connection), items.count_items(connection)
+    changes, shared = read_changes(connection), statistics.count_shared_users(connection)
     with_events, counts = statistics.count_event_items(connection), statistics.count_events(connection)
-    names = sorted({*catalog, *(row[0] for row in counts)})
-    tallies = {name: {key: Counter[str]() for key in ("types", "unrated_types", "ratings", "days")} for name in names}
-    for domain, kind, rating, day, count in sorted(counts, key=lambda row: row[3]):
+    entries = {name: _blank_entry(name) for name in sorted(with_events.keys() | {row[0] for row in counts})}
+    for domain, kind, rating, fault, day, count in sorted(counts, key=lambda row: row[4]):
         keys = {"types": kind, "ratings": rating, "days": clock.to_datetime(day * clock.DAY).date()}
         for name, key in (keys | {"unrated_types": kind if rating is None else None}).items():
-            if key is not None:
-                tallies[domain][name][str(key)] += count
-    domains = [
-        {
-            "domain": name,
-            "events": tallies[name]["days"].total(),
-            "users": shared.get(name, {}).get(name, 0),
-            "items": with_events.get(name, 0),
-            "catalog_items": catalog.get(name, 0),
-            "shared_users": {other: shared.get(name, {}).get(other, 0) for other in names if other != name},
-            **tallies[name],
-        }
-        for name in names
-    ]
-    return {"computed_at": clock.now(), "domains": domains}
+            entries[domain][name].update({} if key is None else {str(key): count})
+        for name in filter(None, ("events", fault)):
+            entries[domain][name] += count
+    for name, entry in entries.items():
+        with_others = {other: shared.get(name, {}).get(other, 0) for other in entries}
+        entry.update(users=with_others.pop(name), items=with_events.get(name, 0), shared_users=with_others)
+    usual = sum(each["events"] / max(each["users"], 1) for each in entries.values())
+    bots = statistics.find_heaviest_users(connection, max(_BOT_EVENTS, int(_BOT_FACTOR * usual)), _BOTS)
+    log = [changes.last_seq, changes.removals]
+    return {"computed_at": clock.now(), "log": log, "domains": list(entries.values()), "bots": bots}
+
+
+def _blank_entry(domain: str) -> dict[str, Any]:
+    tallies = {name: Counter[str]() for name in ("types", "unrated_types", "ratings", "days", "shared_users")}
+    return (
+        {"domain": domain}
+        | dict.fromkeys(("events", "users", "items", "future_times", "placeholder_times"), 0)
+        | tallies
+    )

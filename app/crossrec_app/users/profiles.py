@@ -1,7 +1,9 @@
 """Users as a person would look at them: some to pick from, and what one of them did last."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
@@ -27,6 +29,7 @@ class PastEvent(BaseModel):
     domain: str
     item_id: str
     title: str | None
+    attributes: dict[str, Any] = Field(description="Those asked for that the item has.")
     type: str | None
     rating: float | None
     time: datetime = Field(description="The event's own, or else its arrival.")
@@ -57,7 +60,7 @@ def sample_users(connection: Connection) -> SampleUsers:
     return SampleUsers(users=(single + others)[:_SAMPLES])
 
 
-def read_latest(service: Service, user_id: str, count: int) -> History:
+def read_latest(service: Service, user_id: str, count: int, attributes: Sequence[str]) -> History:
     with service.database.read() as connection:
         totals = events.count_by_domain(connection, user_id)
         found = {domain: events.read_latest(connection, user_id, domain, count) for domain in totals}
@@ -69,6 +72,7 @@ def read_latest(service: Service, user_id: str, count: int) -> History:
                 domain=domain,
                 item_id=item,
                 title=details[item].title,
+                attributes=details[item].chosen(attributes),
                 type=kind,
                 rating=rating,
                 time=clock.to_datetime(time),

@@ -4,7 +4,7 @@ from fastapi import Query, Request
 from pydantic import Field
 
 from crossrec import limits
-from crossrec.fields import Id
+from crossrec.fields import FieldName, Id
 from crossrec.schemas import Input, Merge, Merged
 from crossrec.storage import erasures, users
 from crossrec_app.users.profiles import History, SampleUsers, read_latest, sample_users
@@ -20,12 +20,13 @@ class UserQuery(Input):
 
 class HistoryQuery(UserQuery):
     k: int = Field(10, ge=1, le=limits.K, description="Events in each domain.")
+    attributes: list[FieldName] = Field([], max_length=limits.ATTRIBUTES, description="Those to return with each item.")
 
 
 @router.get("/history")
 async def read_history(request: Request, query: Annotated[HistoryQuery, Query()]) -> History:
     """A user's latest events in each domain, with the items' titles."""
-    return await backend(request).read_user(read_latest, query.user_id, query.k)
+    return await backend(request).read_user(read_latest, query.user_id, query.k, query.attributes)
 
 
 @router.get("/admin/sample-users")

@@ -54,11 +54,13 @@ def read_query(request: Request, schema: type[Schema]) -> Schema:
 def documented_query(schema: type[BaseModel]) -> dict[str, Any]:
     """For the `openapi_extra` of a route that calls `read_query`."""
     described = schema.model_json_schema()
+    first = [name for name in ("domain", "item_id", "user_id", "k", "placement") if name in described["properties"]]
     return {
         "parameters": [
             {"name": name, "in": "query", "required": name in described.get("required", ()), "schema": each}
             | {"description": each.get("description", "")}
-            for name, each in described["properties"].items()
+            | ({"example": []} if name in _REPEATABLE else {})
+            for name, each in (dict.fromkeys(first) | described["properties"]).items()
         ]
     }
 

@@ -45,3 +45,9 @@ class Dataset:
     @property
     def interactions(self) -> Interactions:
         return self.histories.interactions
+
+    def shared_users(self, domain: str) -> int:
+        """How many have likes both in this domain and in another."""
+        likes = self.interactions.likes
+        inside = likes.where(likes.within(self.items.span_of(domain))).lengths
+        return int(((inside > 0) & (inside < likes.lengths)).sum())

@@ -19,7 +19,7 @@ from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import read_domains
 from crossrec.storage.results.users import erase_records
 from crossrec.storage.rows import COLUMNS, EventRow
-from crossrec.storage.tables import aliases, erasures, events, installation
+from crossrec.storage.tables import aliases, erasures, events, installation, statistics
 from crossrec.storage.users import account_of
 
 _KEY = select(installation.c.erasure_key)
@@ -77,6 +77,7 @@ def _erase(connection: Connection, user_id: str) -> list[str]:
         connection, erasures, ("digest", "erased_at"), digests, "(digest) DO UPDATE SET erased_at = excluded.erased_at"
     )
     count_removal(connection)
+    connection.execute(delete(statistics))  # they may name the user as a likely bot
     # In a stored event, the domain follows the user's id.
     following = [*read_domains(connection), *erase_records(connection, [account, *guests])]
     return [name + end for name in (account, *guests) for end in (following if len(name) < _TELLING_LENGTH else [""])]

@@ -137,6 +137,10 @@ class Details(NamedTuple):
     title: str | None = None
     attributes: str | None = None  # as JSON
 
+    def chosen(self, names: Sequence[str]) -> dict[str, Any]:
+        stored = json.loads(self.attributes) if self.attributes and names else {}
+        return {name: stored[name] for name in names if name in stored}
+
 
 _OF_DOMAIN = select(*items.c["item_id", *Details._fields]).where(items.c.domain == bindparam("domain"))
 _DETAILS = {

@@ -2,21 +2,33 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, func, literal, select
+from sqlalchemy import Connection, case, func, literal, select
 
 from crossrec import clock
 from crossrec.storage.database import upsert
-from crossrec.storage.events import EVENT_TIME
+from crossrec.storage.events import STATED_TIME
 from crossrec.storage.tables import events, statistics
 
 
-def count_events(connection: Connection) -> list[tuple[str, str | None, float | None, int, int]]:
-    """The number of events for each domain, type, rating (to a tenth) and day."""
+def count_events(connection: Connection) -> list[tuple[str, str | None, float | None, str | None, int, int]]:
+    """The number of events for each domain, type, rating (to a tenth), fault of the time if any, and day.
+
+    An event with such a fault counts on the day of its arrival.
+    """
+    one_day, time, arrival = literal(clock.DAY, literal_execute=True), STATED_TIME, events.c.received_at
+    fault = case((time < one_day, "placeholder_times"), (time > arrival + one_day, "future_times"))
+    day = case((time.between(one_day, arrival + one_day), time), else_=arrival) // one_day
     rating = func.round(events.c.rating * literal(10, literal_execute=True))
-    day = EVENT_TIME // literal(clock.DAY, literal_execute=True)
-    keys = select(events.c.domain, events.c.type, rating.label("tenths"), day.label("day")).subquery()
+    keys = select(
+        events.c.domain, events.c.type, rating.label("tenths"), fault.label("fault"), day.label("day")
+    ).subquery()
     counts = connection.execute(select(keys, func.count()).group_by(*keys.c))
-    return [(domain, kind, tenths and tenths / 10, day, count) for domain, kind, tenths, day, count in counts]
+    return [(domain, kind, tenths and tenths / 10, *rest) for domain, kind, tenths, *rest in counts]
+
+
+def find_heaviest_users(connection: Connection, fewest_events: int, most: int) -> dict[str, int]:
+    counts = select(events.c.user_id, func.count()).group_by(events.c.user_id).having(func.count() >= fewest_events)
+    return dict(connection.execute(counts.order_by(func.count().desc()).limit(most)).all())
 
 
 def count_event_items(connection: Connection) -> dict[str, int]:

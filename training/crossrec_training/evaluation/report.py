@@ -65,11 +65,21 @@ def report_carts(replay: Replay, timed: Mapping[str, Timed]) -> list[RankingEntr
 
 
 def note_repeats(timed: Mapping[str, Timed]) -> list[str]:
+    shares = [f"{own.repeat_share:.0%} in {name}" for name, own in timed.items() if own.repeat_share >= MANY_REPEATS]
+    note = (
+        f"Much of what users choose is something that they have had before: {', '.join(shares)}. Lists leave that out "
+        "by default: ask with include_seen to mix it in, or with only_repeats for a buy-again row."
+    )
+    return [note] if shares else []
+
+
+def note_lone_domains(dataset: Dataset) -> list[str]:
+    likes, domains = dataset.interactions.likes, dataset.items.domains
+    liked = [name for name in domains if likes.within(dataset.items.span_of(name)).any()]
     return [
-        f"In {domain}, {own.repeat_share:.0%} of what users choose is something that they have had before. Lists "
-        "leave that out by default: ask with include_seen to mix it in, or with only_repeats for a buy-again row."
-        for domain, own in timed.items()
-        if own.repeat_share >= MANY_REPEATS
+        f"No user of {name} has likes in another domain, so only words link it to them. Are the user ids the same?"
+        for name in liked
+        if len(liked) > 1 and not dataset.shared_users(name)
     ]
 
 

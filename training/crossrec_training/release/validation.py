@@ -9,6 +9,7 @@ from crossrec.models.model import Model
 from crossrec.reports import Report
 from crossrec_training.evaluation.replay import Replay, Timeline
 from crossrec_training.evaluation.report import (
+    note_lone_domains,
     note_repeats,
     report_carts,
     report_model_gains,
@@ -54,7 +55,7 @@ def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
         similar_items=report_similar_items(replay, split.report),
         bought_together=report_carts(replay, split.timed),
         model_gains=report_model_gains(replay, split.report),
-        notes=note_repeats(split.timed),
+        notes=note_lone_domains(run.dataset) + note_repeats(split.timed),
         curve=tuned_curve,
     )
     comparison = _compare_ranking(run, split, replay.timeline, model, plans[0], models, progress)

@@ -180,7 +180,7 @@ class _Planner:
         """None at all, which means the popular items, unless their other domains clearly tell something."""
         names = [name for name in names if spec_of(name).crosses_domains(self._trials[name].settings)]
         if (sample := self._samples.get(Segment(domain, UserGroup.COLD))) is None:
-            if self._shared_users(domain) < _FEWEST_SHARED_USERS:
+            if self._run.dataset.shared_users(domain) < _FEWEST_SHARED_USERS:
                 names = [name for name in names if not spec_of(name).needs_shared_users]
             return _untuned(names) if any(spec_of(name).scorer.personal for name in names) else {}
         sample = sample.with_half_life(half_life)
@@ -217,12 +217,6 @@ class _Planner:
         }
         best = max(tried, key=lambda each: sample.cases.mean(tried[each]).mean)
         return best if is_proven(sample, tried[best] - tried[None]) else None
-
-    def _shared_users(self, domain: str) -> int:
-        """Users with likes both in this domain and in another."""
-        likes = self._run.dataset.interactions.likes
-        inside = np.diff(likes.where(likes.within(self._run.dataset.items.span_of(domain))).starts)
-        return int(((inside > 0) & (inside < np.diff(likes.starts))).sum())
 
 
 def _untuned(names: list[str]) -> Weights:

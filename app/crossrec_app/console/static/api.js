@@ -1,8 +1,7 @@
 // Calls the public API. The key lasts as long as the tab, and travels only in a header.
 
-import { commands, h } from "./dom.js";
-
 const STORED = "crossrec-admin-key";
+const PATIENCE = 20_000; // ms
 
 export const isSignedIn = () => sessionStorage.getItem(STORED) !== null;
 
@@ -12,40 +11,43 @@ export async function signIn(key) {
   sessionStorage.setItem(STORED, key);
 }
 
-export function signOut() {
+/** The demo's link has a ticket, which works once, since a browser's history keeps the link. */
+export async function redeem(ticket) {
+  await signIn((await send({ ...post("../console/ticket"), more: { "X-Ticket": ticket } }, "")).key);
+}
+
+export function signOut(reason) {
   sessionStorage.removeItem(STORED);
-  dispatchEvent(new Event("signout"));
+  dispatchEvent(new CustomEvent("signout", { detail: reason }));
 }
 
 export function get(path, query = {}) {
   const url = new URL(`v1/${path}`, location.href);
-  url.search = new URLSearchParams(query);
+  for (const [name, values] of Object.entries(query)) {
+    for (const value of [values ?? []].flat()) url.searchParams.append(name, value);
+  }
   return { method: "GET", url };
 }
 
-export function post(path, body) {
-  return { ...get(path), method: "POST", body: JSON.stringify(body) };
-}
+export const post = (path, body, query) => ({ ...get(path, query), method: "POST", body: JSON.stringify(body) });
+export const put = (path, body) => ({ ...post(path, body), method: "PUT" });
+export const remove = (path, query) => ({ ...get(path, query), method: "DELETE" });
 
-export async function send({ method, url, body }, key = sessionStorage.getItem(STORED)) {
-  const headers = { Authorization: `Bearer ${key}`, ...(body && { "Content-Type": "application/json" }) };
-  const response = await fetch(url, { method, headers, body, cache: "no-store" }).catch(() => {
+/** A refusal is thrown as an Error, whose `errors` name the fields and their causes. */
+export async function send({ method, url, body, more, patience = PATIENCE }, key = sessionStorage.getItem(STORED)) {
+  const headers = { Authorization: `Bearer ${key}`, ...(body && { "Content-Type": "application/json" }), ...more };
+  const signal = AbortSignal.timeout(patience);
+  const response = await fetch(url, { method, headers, body, signal, cache: "no-store" }).catch(() => {
     throw new Error("The service does not answer.");
   });
-  if (response.ok) return response.json();
-  if (response.status === 401 && isSignedIn()) signOut();
+  if (response.ok) return response.status === 204 ? null : response.json();
+  if (response.status === 401 && key === sessionStorage.getItem(STORED)) {
+    signOut("The admin key has been changed. Sign in with the new one.");
+  }
   if (response.status === 401) throw new Error("That is not the admin key.");
   if (response.status === 403) throw new Error("That is the API key. The console needs the admin key.");
-  const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The service answered with status ${response.status}.`);
-}
-
-/** The same requests for a shell, with the key left to a variable. */
-export function curl(...requests) {
-  const quoted = (text) => `'${String(text).replaceAll("'", "'\\''")}'`;
-  const lines = requests.map(({ method, url, body }) => {
-    const sending = body ? ` --json ${quoted(body)}` : method === "POST" ? " -X POST" : "";
-    return `curl -H "Authorization: Bearer $KEY" ${quoted(url)}${sending}`;
-  });
-  return h("details", {}, h("summary", {}, "curl"), commands(...lines));
+  const { detail = `The service answered with status ${response.status}.`, errors } = await response
+    .json()
+    .catch(() => ({}));
+  throw Object.assign(new Error(detail), { errors });
 }

@@ -1,6 +1,7 @@
-// Two small charts. Their labels are HTML, so that they stay readable at any width.
+// Small charts. Their labels are HTML, so that they stay readable at any width.
 
-import { count, h, svg } from "./dom.js";
+import { h, svg } from "./dom.js";
+import { count } from "./parts.js";
 
 const COLORS = 6;
 
@@ -49,11 +50,38 @@ export function lineChart(description, labels, series, { fromZero = true } = {})
 export function barChart(bars, color) {
   const top = Math.max(...bars.map(([, value]) => value));
   const bar = ([label, value]) => {
-    const fill = h("span", { class: "fill" });
-    fill.style.width = `${(100 * value) / top}%`;
+    const fill = h("span", { class: "fill", style: `width: ${(100 * value) / top}%` });
     return [h("dt", {}, label), h("dd", {}, fill), h("dd", {}, count(value))];
   };
   return h("dl", { class: `bars color-${color % COLORS}` }, bars.map(bar));
+}
+
+export const percent = (share) => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}%`;
+
+/** `intervals` has {name, tone, low, estimate, high}, which are drawn on one scale with a line at 0. */
+export function intervalChart(intervals) {
+  const ends = [0, ...intervals.flatMap(({ low, high }) => [low, high])];
+  const [least, width] = [Math.min(...ends), Math.max(...ends) - Math.min(...ends) || 1];
+  const x = (value) => 5 + (90 * (value - least)) / width;
+  const row = ({ name, tone = "", low, estimate, high }) => {
+    const text = `${percent(low)} to ${percent(high)}`;
+    const plot = svg(
+      "svg",
+      {
+        class: tone,
+        viewBox: "0 0 100 10",
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": `${name}: ${text}`,
+      },
+      svg("path", { class: "zero", d: `M${x(0)} 0v10` }),
+      svg("path", { d: `M${x(low)} 5H${x(high)}` }),
+      svg("path", { class: "dots", d: `M${x(estimate)} 5h0` }),
+    );
+    return [h("dt", {}, name), h("dd", {}, plot), h("dd", {}, text)];
+  };
+  const zero = h("span", { style: `margin-left: ${x(0)}%` }, "0");
+  return h("dl", { class: "bars intervals" }, intervals.map(row), h("dt", {}), h("dd", { class: "axis" }, zero));
 }
 
 function roundUp(value) {

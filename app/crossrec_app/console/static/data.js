@@ -1,51 +1,56 @@
-// What is stored: counts, events over time, ratings, and the users that domains share.
+// What is stored: what needs attention, counts, events over time, ratings, and the users that domains share.
 
-import { curl, get, send } from "./api.js";
+import { use } from "./answers.js";
+import { get } from "./api.js";
+import { attentionCard } from "./attention.js";
 import { barChart, lineChart } from "./charts.js";
-import { card, count, gettingStarted, h, loaded, moment, note, table } from "./dom.js";
+import { h } from "./dom.js";
+import { card, count, curl, gettingStarted, moment, note, table, when } from "./parts.js";
 
 const DAY = 86_400_000;
 const MOST_POINTS = 120;
 const MOST_BARS = 12;
+const STRAY_SHARE = 0.05; // of the events, which may be left off the timeline if they lie far before the others
+const COUNTING = "Counting the events. The first count of a large log takes a minute or two…";
 
 export function dataPage() {
-  const request = get("admin/stats");
-  return loaded(async () => {
-    const { events, domains, unknown_types, computed_at } = await send(request);
-    if (!events) return gettingStarted();
-    const unknown = Object.entries(unknown_types).map(([type, number]) => `${type} (${count(number)})`);
+  const request = { ...get("admin/stats"), patience: 600_000 };
+  const view = (stats) => {
+    const { events, domains, computed_at, is_current } = stats;
+    if (!events && !is_current) return note("Events have arrived, and will be shown once they are counted.");
+    if (!domains.length) return gettingStarted();
     const counts = domains.map((each) => [
       each.domain,
       ...[each.events, each.users, each.items, each.catalog_items].map(count),
     ]);
     return [
-      unknown.length > 0 &&
-        h(
-          "p",
-          { class: "notice" },
-          `These event types have no weight, so training ignores them: ${unknown.join(", ")}.`,
-        ),
+      attentionCard(stats),
       h(
         "div",
         { class: "halves" },
         card(
           `${count(events)} events`,
           table("Counts", ["Domain", "Events", "Users", "Items", "In the catalog"], counts),
-          note(`Counted on ${moment(computed_at)}.`),
+          note(
+            `Counted on ${moment(computed_at)}.`,
+            !is_current && " The log has changed since, and will be counted again.",
+          ),
           curl(request),
         ),
         card("Shared users", sharedUsers(domains)),
       ),
-      timeline(domains),
-      card("Ratings", h("div", { class: "columns" }, domains.map(ratings))),
+      events > 0 && timeline(domains),
+      domains.some((each) => Object.keys(each.ratings).length) &&
+        card("Ratings", h("div", { class: "columns" }, domains.map(ratings))),
     ];
-  }, "Counting the events. The first count of a large log takes a minute or two…");
+  };
+  return when(use(request, { age: ({ is_current }) => (is_current ? 5_000 : 1_000) }), view, COUNTING);
 }
 
 function sharedUsers(domains) {
   if (domains.length < 2) return note("There is only one domain.");
   const cell = (row, { domain }) => {
-    const shared = row.shared_users[domain];
+    const shared = row.shared_users[domain] ?? 0;
     return domain === row.domain
       ? "–"
       : [count(shared), " ", h("small", {}, `${Math.round((100 * shared) / (row.users || 1))}%`)];
@@ -53,26 +58,37 @@ function sharedUsers(domains) {
   const rows = domains.map((row) => [row.domain, ...domains.map((column) => cell(row, column))]);
   return [
     table("Shared users", ["Users of", ...domains.map(({ domain }) => `also in ${domain}`)], rows),
-    note("Only through these users can one domain tell of another."),
+    note("These users show what a taste in one domain means in another."),
   ];
 }
 
+/** The sorted days that have events, without a few that lie before a gap longer than all that follows. */
+function usualDays(domains) {
+  const counts = domains.flatMap((each) => Object.entries(each.days).map(([day, events]) => [Date.parse(day), events]));
+  const total = counts.sort((a, b) => a[0] - b[0]).reduce((sum, [, events]) => sum + events, 0);
+  let [first, strays, before] = [0, 0, 0];
+  for (const [n, [day, events]] of counts.entries()) {
+    if (before > Math.max(STRAY_SHARE * total, 1)) break;
+    if (n && day - counts[n - 1][0] > Math.max(counts.at(-1)[0] - day, 90 * DAY)) [first, strays] = [n, before];
+    before += events;
+  }
+  return [counts.slice(first).map(([day]) => day), strays];
+}
+
 function timeline(domains) {
-  const days = domains
-    .flatMap((each) => Object.keys(each.days))
-    .map(Date.parse)
-    .sort((a, b) => a - b);
+  const [days, strays] = usualDays(domains);
   const span = (days.at(-1) - days[0]) / DAY + 1;
   const step = span <= MOST_POINTS ? 1 : 7 * Math.ceil(span / 7 / MOST_POINTS);
-  const periods = Math.ceil(span / step);
-  // Periods are counted back from the last day, so that the latest is a whole one and shows no false drop.
+  const periods = Math.floor(span / step);
+  // Periods are counted back from the last day, and only whole ones are drawn, so that none shows a false drop.
   const period = (time) => periods - 1 - Math.floor((days.at(-1) - time) / DAY / step);
-  const series = domains.map(({ domain, days }) => {
+  const series = domains.map(({ domain, days: own }) => {
     const values = Array(periods).fill(0);
-    for (const [day, events] of Object.entries(days)) values[period(Date.parse(day))] += events;
+    for (const [day, events] of Object.entries(own))
+      if (period(Date.parse(day)) >= 0) values[period(Date.parse(day))] += events;
     return { name: domain, values };
   });
-  const date = (n) => new Date(n ? days.at(-1) - (periods - 1 - n) * step * DAY : days[0]).toISOString().slice(0, 10);
+  const date = (n) => new Date(days.at(-1) - (periods - 1 - n) * step * DAY).toISOString().slice(0, 10);
   const title = `Events ${{ 1: "a day", 7: "a week" }[step] ?? `in ${step / 7} weeks`}`;
   return card(
     title,
@@ -81,7 +97,10 @@ function timeline(domains) {
       series[0].values.map((_, n) => date(n)),
       series,
     ),
-    note("An event with no time counts on the day that it arrived."),
+    note(
+      "An event with no time, or an impossible one, counts on the day that it arrived.",
+      strays > 0 && ` ${count(strays)} far earlier ones are not shown.`,
+    ),
   );
 }
 

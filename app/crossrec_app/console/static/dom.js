@@ -1,4 +1,4 @@
-// Builds elements. A string always becomes a text node, so users' text is never read as markup.
+// Builds elements, and brings the page in line with them. A string always becomes a text node, and never markup.
 
 export function h(tag, attributes, ...children) {
   return fill(document.createElement(tag), attributes, children);
@@ -9,92 +9,57 @@ export function svg(tag, attributes, ...children) {
 }
 
 function fill(element, attributes, children) {
+  element.handlers = {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    if (typeof value === "function") element[name] = element.handlers[name] = value;
+    else if (value !== false && value != null) set(element, name, value === true ? "" : value);
   }
-  return show(element, children);
-}
-
-/** Replaces an element's content. If that removes the focus, the element with the same `data-key` gets it. */
-export function show(element, ...children) {
-  const focused = element.contains(document.activeElement) && document.activeElement;
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
-  if (focused && !focused.isConnected) {
-    const twin = [...element.querySelectorAll("[data-key]")].find((each) => each.dataset.key === focused.dataset.key);
-    if (!twin) element.tabIndex = -1;
-    (twin ?? element).focus({ preventScroll: true });
-  }
+  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return element;
 }
 
-/** An element that shows what `render` resolves to, with loading and error states. `reload()` renders it anew. */
-export function loaded(render, waiting = "Loading…") {
-  const element = h("div", { class: "loaded" }, h("p", { class: "loading", role: "status" }, waiting));
-  let latest = 0;
-  element.reload = async () => {
-    const turn = ++latest;
-    element.ariaBusy = "true";
-    const content = await render().catch((error) => failure(error, element.reload));
-    if (turn === latest) show(element, content).ariaBusy = "false";
+function set(element, name, value) {
+  if (name === "style")
+    element.style.cssText = value; // the page's policy allows no style attribute
+  else element.setAttribute(name, value);
+}
+
+/**
+ * Gives an element the children of `wanted`. Those of the same tag and `data-key` stay and are changed in place, so the
+ * focus, typed text, an open disclosure and a click that is under way all survive.
+ */
+export function patch(element, wanted) {
+  const kind = (node) => `${node.nodeName} ${node.dataset?.key}`;
+  const upcoming = [...wanted.childNodes];
+  let old = element.firstChild;
+  const drop = () => {
+    const next = old.nextSibling;
+    old.remove();
+    old = next;
   };
-  element.reload();
-  return element;
+  for (const [place, fresh] of upcoming.entries()) {
+    while (old && !upcoming.some((each, n) => n >= place && kind(each) === kind(old))) drop();
+    if (old && kind(old) === kind(fresh)) {
+      update(old, fresh);
+      old = old.nextSibling;
+    } else element.insertBefore(fresh, old);
+  }
+  while (old) drop();
 }
 
-export function failure(error, retry) {
-  const again = retry && h("button", { onclick: retry }, "Try again");
-  return h("p", { class: "notice bad", role: "alert" }, h("span", {}, error.message), again);
+function update(old, fresh) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  const { value, checked } = fresh;
+  const hasNewValue = old.nodeName === "SELECT" || old.getAttribute("value") !== fresh.getAttribute("value");
+  for (const name of old.getAttributeNames())
+    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) set(old, name, value);
+  for (const name in { ...old.handlers, ...fresh.handlers }) old[name] = fresh.handlers[name] ?? null;
+  old.handlers = fresh.handlers;
+  patch(old, fresh);
+  if (old.matches("input, select") && hasNewValue && old.value !== value) old.value = value;
+  if (old.matches("input")) old.checked = checked;
 }
-
-export function card(title, ...children) {
-  return h("section", { class: "card" }, h("h2", {}, title), children);
-}
-
-export function badge(text, tone = "") {
-  return h("span", { class: `badge ${tone}` }, text);
-}
-
-export function note(...children) {
-  return h("p", { class: "note" }, children);
-}
-
-/** The first cell of each row is its heading. */
-export function table(label, header, rows) {
-  const head = h(
-    "tr",
-    {},
-    header.map((name) => h("th", { scope: "col" }, name)),
-  );
-  const body = rows.map(([first, ...cells]) =>
-    h(
-      "tr",
-      {},
-      h("th", { scope: "row" }, first),
-      cells.map((cell) => h("td", {}, cell)),
-    ),
-  );
-  const content = h("table", {}, h("thead", {}, head), h("tbody", {}, body));
-  return h("div", { class: "scrolls", role: "region", "aria-label": label, tabindex: 0 }, content);
-}
-
-export function commands(...lines) {
-  return h("pre", { tabindex: 0 }, lines.join("\n"));
-}
-
-export function gettingStarted() {
-  return card(
-    "There is no data yet",
-    h("p", {}, "Import some events and titles, train, and come back."),
-    commands(
-      "crossrec import events orders.csv --domain books",
-      "crossrec import items books.csv --domain books",
-      "crossrec train",
-    ),
-    note("To look around first, ", h("code", {}, "crossrec demo"), " serves a generated shop."),
-  );
-}
-
-export const count = (number) => number.toLocaleString("en");
-
-export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });

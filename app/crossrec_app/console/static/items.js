@@ -1,95 +1,80 @@
-// Items as the Explore page shows them: in lists, in the search, and with their similar items.
+// Items as the pages list them.
 
-import { curl, get, send } from "./api.js";
-import { badge, h, loaded, note, show } from "./dom.js";
+import { link } from "./address.js";
+import { use } from "./answers.js";
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { badge, money, note } from "./parts.js";
 
 export const LIST_LENGTH = 6;
+const SHOWN_ATTRIBUTES = ["price", "image_url"];
 const STRATEGIES = {
   personalized: ["personalized", "good"],
   cross_domain: ["from other domains", "cross"],
   similar: ["similar", "good"],
+  bought_together: ["bought together", "good"],
   popular: ["popular", ""],
+};
+const RULES = {
+  pin: () => "pinned",
+  boost: ({ factor }) => `× ${factor}`,
+  max_per: ({ attribute }) => `raised by the cap on ${attribute}`,
 };
 
 export const nameOf = (item) => item.title || item.item_id;
 export const keyOf = (item) => JSON.stringify([item.domain, item.item_id]);
+export const itemKey = ({ domain, item_id }) => ({ domain, item_id });
 
-export function strategyBadge(strategy) {
-  const element = badge(...STRATEGIES[strategy]);
-  element.title = `strategy: ${strategy}`;
-  return element;
+/** Those to ask for in a list from some domains. */
+export const shownAttributes = (...domains) =>
+  SHOWN_ATTRIBUTES.filter((name) => domains.some((each) => name in each.attributes));
+
+export const strategyBadge = (strategy) => badge(...STRATEGIES[strategy]);
+
+export function itemList(tag, lines, otherwise) {
+  return lines.length ? h(tag, { class: "items" }, lines) : note(otherwise);
 }
 
-/** A line with the item's name, which opens its similar items, and whatever else is given. */
-export function itemLine(item, shop, { detail, aside, action } = {}) {
-  const open = () => openSimilar(item, shop);
-  const name = h("button", { class: "link", "data-key": keyOf(item), onclick: open }, nameOf(item));
-  return h("li", {}, h("div", { class: "grows" }, name, detail && h("small", {}, detail)), aside, action);
-}
-
-export function addButton(item, shop, then = () => {}) {
-  const label = `Add ${nameOf(item)} to the history`;
-  const onclick = () => (then(), shop.add(item));
-  return h("button", { class: "round", "aria-label": label, title: "Add to the history", onclick }, "+");
-}
-
-export function searchBox(shop) {
-  const input = h("input", { id: "search", type: "search", autocomplete: "off", maxlength: 200 });
-  const clear = () => ((input.value = ""), results.reload(), input.focus());
-  const results = loaded(async () => {
-    const search = input.value.trim();
-    if (!search) return [];
-    const pages = await Promise.all(shop.domains.map(({ domain }) => send(get("items", { domain, search }))));
-    const found = pages.flatMap((page) => page.items).sort((a, b) => nameOf(a).length - nameOf(b).length);
-    const line = (item) => itemLine(item, shop, { aside: badge(item.domain), action: addButton(item, shop, clear) });
-    return h(
-      "div",
-      { class: "found card", tabindex: -1 },
-      found.length
-        ? h("ul", { class: "items" }, found.slice(0, 8).map(line))
-        : note("No title in the catalog holds that text."),
-    );
-  }, "");
-  let pause;
-  input.addEventListener("input", () => (clearTimeout(pause), (pause = setTimeout(results.reload, 150))));
-  const onkeydown = (event) => event.key === "Escape" && clear();
+/** A line with the item's picture, price and name, which opens its own view, and whatever else is given. */
+export function itemLine(
+  item,
+  { detail, aside, action, href = link({ item: [item.domain, item.item_id], search: null }) } = {},
+) {
+  const price = item.attributes?.price;
   return h(
-    "div",
-    { class: "search", onkeydown },
-    h("label", { for: "search" }, "Add an item by its title"),
-    input,
-    results,
+    "li",
+    { "data-key": keyOf(item) },
+    picture(item.attributes?.image_url),
+    h("div", { class: "grows" }, h("a", { href }, nameOf(item)), detail && h("small", {}, detail)),
+    item.rules?.map((each) => badge(RULES[each.rule](each), "cross")),
+    price != null && h("span", { class: "aside price" }, typeof price === "number" ? money(price) : String(price)),
+    aside,
+    action,
   );
 }
 
-function openSimilar(item, shop) {
-  const dialog =
-    document.querySelector("dialog") ??
-    h("dialog", { "aria-labelledby": "similar-to", onclose: () => dialog.remove() });
-  const close = () => dialog.close();
-  const column = ({ domain }) => {
-    const request = get("similar-items", {
-      domain: item.domain,
-      item_id: item.item_id,
-      target_domain: domain,
-      k: LIST_LENGTH,
-    });
-    return loaded(async () => {
-      const { strategy, items } = await send(request);
-      const lines = items.map((each) => itemLine(each, shop, { action: addButton(each, shop, close) }));
-      const list = lines.length ? h("ol", { class: "items" }, lines) : note("This domain has no other items.");
-      return [h("h3", {}, domain, strategyBadge(strategy)), list, curl(request)];
-    });
-  };
-  show(
-    dialog,
-    h(
-      "div",
-      { class: "row" },
-      h("h2", { id: "similar-to", class: "grows" }, "Similar to ", h("bdi", {}, nameOf(item))),
-      h("button", { onclick: close }, "Close"),
-    ),
-    h("div", { class: "columns" }, shop.domains.map(column)),
-  );
-  if (!dialog.open) document.querySelector("main").appendChild(dialog).showModal();
+export function roundButton(sign, label, press) {
+  // The second click of a double click would land on whichever item has moved up.
+  const onclick = ({ detail }) => detail <= 1 && press();
+  return h("button", { type: "button", class: "round", "aria-label": label, title: label, onclick }, sign);
+}
+
+export function reasons(item) {
+  if (item.rules?.some(({ rule }) => rule === "pin")) return null;
+  const parts = item.because
+    ?.slice(0, 2)
+    .map((reason, n) => [
+      n ? " and " : "because of ",
+      h("bdi", {}, nameOf(reason)),
+      reason.domain !== item.domain && ` in ${reason.domain}`,
+    ]);
+  return parts?.length > 0 && parts;
+}
+
+/** Only from the hosts that the operator allows, which the page's policy enforces too. */
+function picture(address) {
+  const url = [address].flat()[0];
+  if (typeof url !== "string" || !URL.canParse(url)) return null;
+  const allowed = use(get("../console/settings"), { age: 3_600_000 }).data?.image_hosts ?? [];
+  return allowed.includes(new URL(url).origin) && h("img", { src: url, alt: "", loading: "lazy" });
 }

@@ -1,49 +1,65 @@
-// Signs in, and shows the page that the address names: #page?its=parameters
+// Signs in, and draws the page that the address names.
 
-import { isSignedIn, signIn, signOut } from "./api.js";
+import { address, go } from "./address.js";
+import { lastRefusal, withAnswers } from "./answers.js";
+import { isSignedIn, redeem, signIn, signOut } from "./api.js";
 import { dataPage } from "./data.js";
-import { card, failure, h, note, show } from "./dom.js";
+import { h, patch } from "./dom.js";
 import { explorePage } from "./explore.js";
 import { modelsPage } from "./models.js";
+import { card, failure, field, note } from "./parts.js";
+import { placementsPage } from "./placements.js";
+import { resultsPage } from "./results.js";
 
 const PAGES = new Map([
   ["explore", explorePage],
+  ["placements", placementsPage],
+  ["results", resultsPage],
   ["data", dataPage],
   ["models", modelsPage],
 ]);
 const [main, nav, signOutButton] = ["main", "nav", "#sign-out"].map((selector) => document.querySelector(selector));
+let signInError = null;
 
-async function route() {
-  const [name, query] = location.hash.slice(1).split(/\?(.*)/s);
-  const parameters = new URLSearchParams(query);
-  let refusal;
-  if (parameters.has("key")) {
-    // The demo's link. A browser sends no fragment to a server, and this takes it out of the address.
-    history.replaceState(null, "", `#${name}`);
-    await signIn(parameters.get("key")).catch((error) => (refusal = error));
-  }
+function draw() {
+  const hadFocus = main.contains(document.activeElement);
   nav.hidden = signOutButton.hidden = !isSignedIn();
-  if (!isSignedIn()) return showSignIn(refusal);
-  const page = PAGES.has(name) ? name : "explore";
-  for (const link of nav.children) link.ariaCurrent = link.hash === `#${page}` ? "page" : null;
-  const title = nav.querySelector("[aria-current]").textContent;
-  document.title = `${title} · crossrec`;
-  show(main, h("h1", { class: "unseen" }, title), PAGES.get(page)(parameters));
+  patch(main, h("main", {}, withAnswers(isSignedIn() ? page : signInForm)));
+  if (!main.contains(document.activeElement))
+    (main.querySelector("#key") ?? (hadFocus ? main : null))?.focus({ preventScroll: true });
 }
 
-function showSignIn(refusal) {
+function page() {
+  const name = PAGES.has(address().page) ? address().page : "explore";
+  for (const link of nav.children) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  const [title, refusal] = [nav.querySelector("[aria-current]").textContent, lastRefusal()];
+  document.title = `${title} · crossrec`;
+  let content;
+  try {
+    content = PAGES.get(name)(address());
+  } catch (error) {
+    content = failure(new Error(`This view cannot be shown. Is its address whole? (${error.message})`));
+    console.error(error);
+  }
+  return [
+    h("h1", { class: "unseen" }, title),
+    h("div", { class: "refusal" }, refusal && failure(refusal)),
+    h("div", { "data-key": name }, content),
+  ];
+}
+
+function signInForm() {
   // With no name, the field cannot be submitted into a URL.
   const key = h("input", { id: "key", type: "password", autocomplete: "current-password", required: true });
-  const outcome = h("div", {}, refusal && failure(refusal));
-  const submit = (event) => {
+  const onsubmit = (event) => {
     event.preventDefault();
-    signIn(key.value.trim()).then(route, (error) => show(outcome, failure(error)));
+    attempt(signIn(event.target.querySelector("input").value.trim()));
   };
   const form = h(
     "form",
-    { onsubmit: submit },
-    h("label", { for: "key" }, "Admin key"),
-    h("div", { class: "row" }, key, h("button", { class: "primary" }, "Sign in")),
+    { class: "row end", onsubmit },
+    field("Admin key", key, { class: "grows" }),
+    h("button", { class: "primary" }, "Sign in"),
   );
   const where = note(
     "It is ",
@@ -53,11 +69,42 @@ function showSignIn(refusal) {
     ". This tab keeps it until it closes.",
   );
   document.title = "Sign in · crossrec";
-  show(main, h("div", { class: "narrow" }, card("Sign in", form, outcome, where)));
-  key.focus();
+  return h(
+    "div",
+    { class: "narrow", "data-key": "sign-in" },
+    card("Sign in", form, signInError && failure(signInError), where),
+  );
 }
 
-signOutButton.addEventListener("click", signOut);
-addEventListener("signout", route);
+async function attempt(signingIn) {
+  signInError = await signingIn.then(
+    () => null,
+    (error) => error,
+  );
+  draw();
+}
+
+function route() {
+  const { ticket } = address();
+  if (!ticket) return draw();
+  if (!isSignedIn()) attempt(redeem(ticket));
+  go({ ticket: null }, { replace: true });
+}
+
+signOutButton.addEventListener("click", () => signOut());
+addEventListener("signout", ({ detail }) => ((signInError = detail && new Error(detail)), draw()));
+addEventListener("answers", draw);
 addEventListener("hashchange", route);
+// A browser keeps a page that was left, and would show it on Back even after a sign-out.
+addEventListener("pagehide", () =>
+  patch(
+    main,
+    h(
+      "main",
+      {},
+      withAnswers(() => []),
+    ),
+  ),
+);
+addEventListener("pageshow", route);
 route();

@@ -1,9 +1,17 @@
 // One model version's report.
 
 import { lineChart } from "./charts.js";
-import { badge, card, count, h, note, table } from "./dom.js";
+import { h } from "./dom.js";
+import { badge, card, count, note, notice, table } from "./parts.js";
 
-const GROUPS = { warm: "with history here", cold: "only elsewhere", empty: "with no history", single: "of one item", basket: "with a cart" };
+const GROUPS = {
+  warm: "with history here",
+  cold: "only elsewhere",
+  empty: "with no history",
+  single: "of one item",
+  basket: "with a cart",
+};
+const FEWEST_USERS = 10; // in a group, for its figures to be worth showing
 const HELP = { better: ["yes", "good"], level: ["not measurably", ""], worse: ["no", "bad"] };
 export const RANKING = {
   part: "ranking",
@@ -38,8 +46,11 @@ export function reportCard({ version, refusal, report }) {
     );
   return card(
     `Version ${version}`,
-    refusal && h("p", { class: "notice bad" }, `The release gate refused it: ${refusal}.`),
-    note(`Trained in ${Math.round(seconds)} s on ${count(events)} events of ${count(users)} users. `, notes.join(" ")),
+    refusal && notice("bad", `The release gate refused it: ${refusal}.`),
+    verdict(ranking, "lists", "popularity"),
+    verdict(ratings, "ratings", "the item average"),
+    notes.map((each) => note(each)),
+    note(`Trained in ${Math.round(seconds)} s on ${count(events)} events of ${count(users)} users.`),
     !ranking.length && !ratings.length && note("There was too little data to hold any out, so there are no figures."),
     figures(report, RANKING, "Ranking: NDCG@10 in percent, higher is better", "Popularity"),
     figures(report, { ...RANKING, part: "similar_items" }, "Similar items: NDCG@10 in percent", "Popularity"),
@@ -52,7 +63,18 @@ export function reportCard({ version, refusal, report }) {
   );
 }
 
+/** For users with history in a domain. */
+function verdict(entries, what, baseline) {
+  const domains = (found) =>
+    entries.filter((each) => each.group === "warm" && each.versus_baseline === found).map(({ domain }) => domain);
+  const words = { better: "beat", level: "are not measurably better than", worse: "are worse than" };
+  const found = Object.keys(words).filter((each) => domains(each).length);
+  const sentences = found.map((each) => `Its ${what} ${words[each]} ${baseline} in ${domains(each).join(", ")}.`);
+  return found.length > 0 && notice({ better: "good", level: "", worse: "bad" }[found.at(-1)], sentences.join(" "));
+}
+
 function figures(report, { part, figure, baseline, format }, title, baselineName) {
+  const entries = report[part].filter(({ group, users }) => group === "warm" || users >= FEWEST_USERS);
   const of = (who) => (entry) => entry[who] && format(entry[who][figure].value);
   const columns = Object.entries({
     Users: (entry) => [entry.domain, " ", h("small", {}, GROUPS[entry.group])],
@@ -62,11 +84,21 @@ function figures(report, { part, figure, baseline, format }, title, baselineName
       interval.high !== null && h("small", {}, ` ± ${format(interval.high - interval.value)}`),
     ],
     [baselineName]: of(baseline),
+    "Beats it?": (entry) => badge(...HELP[entry.versus_baseline]),
     "Live bestsellers": of("live_bestsellers"),
     "Single domain": of("single_domain"),
     "Do other domains help?": (entry) => entry.versus_single_domain && badge(...HELP[entry.versus_single_domain]),
     "Top item is in": ({ model }) => model.top_item_share && `${Math.round(100 * model.top_item_share)}% of lists`,
-  }).filter(([, cell]) => report[part].some(cell));
-  const rows = report[part].map((entry) => columns.map(([, cell]) => cell(entry) || "–"));
-  return rows.length > 0 && [h("h3", {}, title), table(title, columns.map(([name]) => name), rows)];
+  }).filter(([, cell]) => entries.some(cell));
+  const rows = entries.map((entry) => columns.map(([, cell]) => cell(entry) || "–"));
+  return (
+    rows.length > 0 && [
+      h("h3", {}, title),
+      table(
+        title,
+        columns.map(([name]) => name),
+        rows,
+      ),
+    ]
+  );
 }
