@@ -68,6 +68,8 @@ def test_the_report_says_whether_it_beats_the_baseline_and_that_domains_share_no
             dataset_of(apart, tmp_path), ranker="etl", pinned={"etl": {"epochs": 1}}
         ).checkpoint.provenance.report,
     )
-    expect(region(opened(page, shop, "models"), "Version first")).to_contain_text("Its lists beat popularity in books, films")
+    expect(region(opened(page, shop, "models"), "Version first")).to_contain_text(
+        "Its lists beat popularity in books, films"
+    )
     page.get_by_role("link", name="apart").press("Enter")
     expect(region(page, "Version apart")).to_contain_text("No user of books has likes in another domain")

@@ -1,5 +1,6 @@
 """Runs an import from start to end."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -28,6 +29,7 @@ from crossrec_app.cli.resources import open_configured_database
 from crossrec_app.cli.terminal import print_json, progress_bar
 
 _QUICK_TO_COUNT = 1_000_000  # events
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, looking for cycles among the rows takes a seventh of the time
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Import:
             raise InvalidInputError(
                 "--skip-bad-rows names a file that is being imported; it needs a new one to write to"
             )
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         with open_configured_database() as database, open_workspace() as workspace, progress_bar() as report:
             report(0, "reading")
             staging, done = stage(workspace, self.paths, self.options), 0

@@ -83,8 +83,8 @@ def add_events(connection: Connection, rows: Sequence[EventRow]) -> Stored:
         if accepted < len(distinct):
             _claim_duplicates(connection, distinct)
         add_pending(connection, {row.user_id for row in from_lists})
-        if sales := {row.user_id for row in (distinct if accepted or detailed else ()) if row.type in _OF_SALES}:
-            note_changed_sales(connection, sales)
+        if (accepted or detailed) and any(row.type in _OF_SALES for row in distinct):
+            note_changed_sales(connection, (row.user_id for row in distinct if row.type in _OF_SALES))
     return Stored(accepted, len(kept) - accepted, len(rows) - len(kept))
 
 

@@ -44,12 +44,12 @@ def stage_events(workspace: Workspace, paths: Sequence[Path], options: ReadOptio
 
 def _tidy(workspace: Workspace, table: Table) -> None:
     """Makes the view `tidy` from `raw`: what stands for no value is NULL, and order lines are complete."""
-    values = {field: f"{field} NOT IN {_NO_VALUE}" for field in ("rating", '"timestamp"', "received_at", *_AMOUNTS)}
-    values['"timestamp"'] += f""" AND NOT regexp_matches("timestamp", {text(NO_TIME)})"""
-    values["item_id"] = "item_id <> '(not set)'"
-    query = (
-        f"SELECT * REPLACE ({', '.join(f'CASE WHEN {has} THEN {f} END AS {f}' for f, has in values.items())}) FROM raw"
-    )
+    meant = {field: f"{field} NOT IN {_NO_VALUE}" for field in ("rating", "received_at", *_AMOUNTS)}
+    time = '"timestamp"'
+    meant[time] = f"{time} NOT IN {_NO_VALUE} AND NOT regexp_matches({time}, {text(NO_TIME)})"
+    meant["item_id"] = "item_id <> '(not set)'"
+    values = (f"CASE WHEN {is_meant} THEN {field} END AS {field}" for field, is_meant in meant.items())
+    query = f"SELECT * REPLACE ({', '.join(values)}) FROM raw"
     query = query if table.is_export else complete_lines(workspace, f"({query})", table.read_as)
     workspace.duck.execute(f"CREATE OR REPLACE VIEW tidy AS {query}")
 

@@ -71,7 +71,7 @@ def open_grid(
                    END AS malformed
             FROM {table}
         )
-        WHERE record > {header.rows} AND concat({telling}, malformed) <> ''
+        WHERE record > {header.rows} AND coalesce({telling}, malformed) NOT NULL
             AND ({repeats_header or "false"}) IS NOT TRUE
     """
     return Table.of(query, header.names, places, locate, columns.layout)

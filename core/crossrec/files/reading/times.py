@@ -5,7 +5,7 @@ import duckdb
 from crossrec.errors import InvalidInputError
 from crossrec.files.workspace import Workspace, text
 
-NO_TIME = r"^000[01]-|^\d\d?[/.]\d\d?[/.]0001\b|^-62135596800(000)*$|^NaT$"  # the years 0 and 1 stand for none
+NO_TIME = r"^(?:000[01]-|\d\d?[/.]\d\d?[/.]0001|-62135596800|NaT)"  # the years 0 and 1 stand for none
 _NUMBER = r"-?\d+([.,]\d+)?"
 _FULL_EXPONENT = r"\d[.,]\d{8,}[eE]\+?\d+"  # with fewer digits, a spreadsheet has rounded the time away
 COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(T?\d{6}Z?)?"
@@ -39,11 +39,14 @@ def parse_times(workspace: Workspace, table: str, cell: str, time_format: str | 
     if time_format not in (None, "dmy", "mdy", "epoch", "excel"):
         raise InvalidInputError("--time-format is dmy, mdy, epoch, excel, or a pattern such as '%d.%m.%Y %H:%M'")
     number = f"try_cast(replace({cell}, ',', '.') AS DOUBLE)"
-    ((filled, numbers, lowest, highest),) = workspace.rows(
-        f"SELECT count({cell}), count({number}), min({number}), max({number}) FROM {table}"
-    )
+    ((filled, numbers, lowest, highest, has_exponents),) = workspace.rows(f"""
+        SELECT count(cell), count(number), min(number), max(number), bool_or(contains(cell, 'e') OR contains(cell, 'E'))
+        FROM (SELECT {cell} AS cell, {number} AS number FROM {table})
+    """)
     if time_format == "excel":
         from_number = f"round(({number} - 25569) * 86400) * 1e6"
+    elif not numbers or max(-lowest, highest) <= _MILLISECONDS_FROM:
+        from_number = f"{number} * 1e6"
     else:
         from_number = f"""
             CASE WHEN abs({number}) <= {_MILLISECONDS_FROM} THEN {number} * 1e6
@@ -60,6 +63,8 @@ def parse_times(workspace: Workspace, table: str, cell: str, time_format: str | 
         f"SELECT 1 FROM {table} WHERE NOT regexp_full_match({cell}, {text(COMPACT)}) LIMIT 1"
     ):
         return f"epoch_us(try_strptime(regexp_replace({cell}, '[TZ]', '', 'g'), ['%Y%m%d', '%Y%m%d%H%M%S']))"
+    if numbers == filled and not has_exponents:
+        return f"try_cast({from_number} AS BIGINT)"
     branches = (
         f"WHEN regexp_full_match({cell}, {text(f'{_NUMBER}|{_FULL_EXPONENT}')}) THEN try_cast({from_number} AS BIGINT)"
     )
