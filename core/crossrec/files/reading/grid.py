@@ -10,6 +10,7 @@ from crossrec.files.reading.table import Locate, Table
 from crossrec.files.workspace import Workspace, column, text, trimmed
 
 HEADER_WITHIN = 50  # rows
+_TOTAL = r"(?i)\s*((grand )?totals?|summe|gesamt):?\s*"
 
 
 class Header(NamedTuple):
@@ -63,13 +64,16 @@ def open_grid(
         for field in columns.layout.required
         if field in places
     )
+    # A last row of sums has no value in some column, which tells it from an item of that name.
+    last = workspace.value(f"SELECT count(*) - 1 FROM {table}")
+    is_total = f"regexp_full_match({cells[0]}, {text(_TOTAL)}) AND ('' IN ({', '.join(cells[:width])})) IS NOT FALSE"
     query = f"""
         SELECT * FROM (
             SELECT rowid + 1 AS record, {", ".join(f"{sql} AS {column(field)}" for field, sql in fields.items())},
                    CASE WHEN {surplus} THEN 'the row has more than {width} fields'
                         WHEN {unsplit} THEN 'the row has no delimiter'
                    END AS malformed
-            FROM {table}
+            FROM {table} WHERE rowid < {last} OR ({is_total}) IS NOT TRUE
         )
         WHERE record > {header.rows} AND coalesce({telling}, malformed) NOT NULL
             AND ({repeats_header or "false"}) IS NOT TRUE

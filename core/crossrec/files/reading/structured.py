@@ -10,7 +10,7 @@ from crossrec import limits
 from crossrec.errors import InvalidInputError
 from crossrec.files.reading.columns import SAMPLE_ROWS, Columns
 from crossrec.files.reading.ids import EXACT_UP_TO, ID_FIELDS, rounded
-from crossrec.files.reading.layouts import Places
+from crossrec.files.reading.layouts import ATTRIBUTE, Places
 from crossrec.files.reading.nested import KeyPath, dotted, list_of, paths_in, pointer, with_values
 from crossrec.files.reading.table import Locate, Table, by_number
 from crossrec.files.workspace import Workspace, column, text
@@ -134,7 +134,7 @@ class _Records:
 
     def _check_direct(self, field: str, n: int, path: KeyPath) -> str:
         kind = self._types[dotted(path)]
-        if kind == "BLOB":
+        if kind == "BLOB" and not field.startswith(ATTRIBUTE):
             cause = f"{dotted(path)} holds bytes that are not text; export the column as text, such as hex digits"
             return f"WHEN direct_{n} IS NULL AND own_{n} NOT NULL THEN {text(cause)}"
         if field in ID_FIELDS and kind in EXACT_UP_TO:

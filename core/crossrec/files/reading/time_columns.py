@@ -18,6 +18,8 @@ _DATE = re.compile(
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _EPOCH = re.compile(r"(\d{9}|1\d{9})(\d{3}){0,3}(\.\d+)?")
+_DAY_NUMBER = re.compile(r"[34]\d{4}([.,]\d+)?")  # a spreadsheet's, from 1982 to 2036
+_OF_A_MOMENT = {"date", "day", "datetime", "timestamp", "when", "at", "on", "datum", "am", "fecha", "placed", "ordered"}
 _EARLIEST_EPOCH = 8e8  # seconds, in 1995; smaller numbers are more likely ids or counts
 _OTHER_MOMENT = re.compile(
     r"birth|dob\b|signup|regist|ship|deliver|updat|modif|expir|releas|publish|export|first|last|previous|\bdue|joined"
@@ -65,6 +67,8 @@ def _is_clock(cells: Sequence[str]) -> bool:
 
 def _fineness(name: str, cells: Sequence[str]) -> int:
     """0 unless most of the cells are times."""
+    if cells and not _OF_A_MOMENT.isdisjoint(words(name)) and all(map(_DAY_NUMBER.fullmatch, cells)):
+        return _DAY  # the parser asks what they are
     may_be_number = _NUMBERING.isdisjoint(words(name))
     found = [
         _fineness_of(cell, may_be_number) for cell in cells if cell not in NO_NUMBER and not re.match(NO_TIME, cell)
