@@ -31,7 +31,7 @@ def test_what_needs_attention_is_named_and_a_stray_date_leaves_the_timeline_alon
     attention = region(opened(page, shop, "data"), "Needs attention")
     for finding in ("ping (900)", "crawler (900)", "undefined (75)", "Wrong clocks in films", "Missing times in films"):
         expect(attention).to_contain_text(finding)
-    expect(page.get_by_text("1 far earlier")).to_be_visible()
+    expect(page.get_by_text("1 that lie far")).to_be_visible()
     assert all(2020 < int(each[:4]) < 2099 for each in page.locator(".ends span").all_text_contents())
     shop.ok("DELETE", "/v1/admin/users", user_id="crawler")
     assert shop.ok("GET", "/v1/admin/stats")["likely_bots"] == {}

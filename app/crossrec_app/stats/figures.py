@@ -42,7 +42,7 @@ class Stats(BaseModel):
     events: int
     domains: list[DomainStats]
     unknown_types: dict[str, int] = Field(description="Types that are stored but have no weight.")
-    likely_bots: dict[str, int] = Field(description="Users with far more events than is usual, and how many.")
+    likely_bots: dict[str, int] = Field(description="Users with far more events than is usual, not counting purchases.")
 
 
 def read_stats(service: Service) -> Stats:

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, case, func, literal, select
 
 from crossrec import clock
+from crossrec.data.event_types import PURCHASES
 from crossrec.storage.database import upsert
 from crossrec.storage.events import STATED_TIME
 from crossrec.storage.tables import events, statistics
@@ -27,8 +28,12 @@ def count_events(connection: Connection) -> list[tuple[str, str | None, float | 
 
 
 def find_heaviest_users(connection: Connection, fewest_events: int, most: int) -> dict[str, int]:
-    counts = select(events.c.user_id, func.count()).group_by(events.c.user_id).having(func.count() >= fewest_events)
-    return dict(connection.execute(counts.order_by(func.count().desc()).limit(most)).all())
+    """By their events other than purchases, since a wholesaler is no bot."""
+    is_unpaid = events.c.order_id.is_(None) & func.coalesce(events.c.type, "").not_in(PURCHASES)
+    counts = select(events.c.user_id, func.count()).where(is_unpaid).group_by(events.c.user_id)
+    return dict(
+        connection.execute(counts.having(func.count() >= fewest_events).order_by(func.count().desc()).limit(most)).all()
+    )
 
 
 def count_event_items(connection: Connection) -> dict[str, int]:

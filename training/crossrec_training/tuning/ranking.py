@@ -107,7 +107,7 @@ def tune_ranking(run: Run, split: Split, progress: Progress) -> TunedRanking:
     plan_alone = RerankerTuning(run, split).add_to(
         *unreranked(blends_alone, names_alone), planner.models, progress.part(0.75, 1, part.phase), with_baskets=False
     )
-    curve = next((trials[name].curve for name in names if any(point.epoch > 1 for point in trials[name].curve)), [])
+    curve = next((trials[name].curve for name in names if len(trials[name].curve) > 1), [])
     return TunedRanking(plan, plan_alone, planner.models, curve, rerankers)
 
 

@@ -18,7 +18,7 @@ export function attentionCard({ domains, unknown_types, likely_bots }) {
     any(likely_bots) && [
       "Likely bots",
       listed(likely_bots, customer),
-      ". They have far more events than other users. Each counts as one user at most; to remove one, erase it.",
+      ". They have far more events than other users, not counting purchases. A trend counts each only once.",
     ],
     ...domains.flatMap(
       ({ domain, events, future_times, placeholder_times, missing_from_catalog, catalog_items, shared_users }) => [

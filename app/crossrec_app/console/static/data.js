@@ -10,7 +10,7 @@ import { card, count, curl, gettingStarted, moment, note, table, when } from "./
 const DAY = 86_400_000;
 const MOST_POINTS = 120;
 const MOST_BARS = 12;
-const STRAY_SHARE = 0.05; // of the events, which may be left off the timeline if they lie far before the others
+const STRAY_SHARE = 0.05; // of the events, which may be left off the timeline if they lie far from the others
 const COUNTING = "Counting the events. The first count of a large log takes a minute or two…";
 
 export function dataPage() {
@@ -62,17 +62,24 @@ function sharedUsers(domains) {
   ];
 }
 
-/** The sorted days that have events, without a few that lie before a gap longer than all that follows. */
-function usualDays(domains) {
-  const counts = domains.flatMap((each) => Object.entries(each.days).map(([day, events]) => [Date.parse(day), events]));
-  const total = counts.sort((a, b) => a[0] - b[0]).reduce((sum, [, events]) => sum + events, 0);
-  let [first, strays, before] = [0, 0, 0];
+/** How many of some [day, events] lie before a gap that is longer than all that follows, if their events are few. */
+function strayDays(counts, total) {
+  let [strays, before] = [0, 0];
   for (const [n, [day, events]] of counts.entries()) {
     if (before > Math.max(STRAY_SHARE * total, 1)) break;
-    if (n && day - counts[n - 1][0] > Math.max(counts.at(-1)[0] - day, 90 * DAY)) [first, strays] = [n, before];
+    if (n && Math.abs(day - counts[n - 1][0]) > Math.max(Math.abs(counts.at(-1)[0] - day), 90 * DAY)) strays = n;
     before += events;
   }
-  return [counts.slice(first).map(([day]) => day), strays];
+  return strays;
+}
+
+/** The sorted days that have events, without strays at either end, and how many events those have. */
+function usualDays(domains) {
+  const sum = (counts) => counts.reduce((total, [, events]) => total + events, 0);
+  const all = domains.flatMap((each) => Object.entries(each.days).map(([day, events]) => [Date.parse(day), events]));
+  const later = all.sort((a, b) => a[0] - b[0]).slice(strayDays(all, sum(all)));
+  const usual = later.slice(0, later.length - strayDays(later.toReversed(), sum(all)));
+  return [usual.map(([day]) => day), sum(all) - sum(usual)];
 }
 
 function timeline(domains) {
@@ -85,7 +92,7 @@ function timeline(domains) {
   const series = domains.map(({ domain, days: own }) => {
     const values = Array(periods).fill(0);
     for (const [day, events] of Object.entries(own))
-      if (period(Date.parse(day)) >= 0) values[period(Date.parse(day))] += events;
+      if (period(Date.parse(day)) in values) values[period(Date.parse(day))] += events;
     return { name: domain, values };
   });
   const date = (n) => new Date(days.at(-1) - (periods - 1 - n) * step * DAY).toISOString().slice(0, 10);
@@ -99,7 +106,7 @@ function timeline(domains) {
     ),
     note(
       "An event with no time, or an impossible one, counts on the day that it arrived.",
-      strays > 0 && ` ${count(strays)} far earlier ones are not shown.`,
+      strays > 0 && ` ${count(strays)} that lie far from the others are not shown.`,
     ),
   );
 }

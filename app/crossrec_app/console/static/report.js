@@ -37,7 +37,7 @@ export function headline(report, { part, figure, format }, who) {
 export function reportCard({ version, refusal, report }) {
   const { events, users, seconds, ranking, ratings, curve, notes } = report;
   const chart =
-    curve.length > 0 &&
+    curve.length > 1 &&
     lineChart(
       "ETL's validation score by epoch",
       curve.map(({ epoch }) => `epoch ${epoch}`),
