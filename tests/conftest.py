@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 from importlib import import_module
@@ -28,6 +29,7 @@ NO_SKIPS = bool(os.environ.get("CROSSREC_TEST_NO_SKIPS"))
 
 
 def pytest_configure():
+    gc.set_threshold(50_000)  # with torch imported, Python's default spends much of the time looking for cycles
     for name in [name for name in os.environ if name.startswith("CROSSREC_") and "_TEST_" not in name]:
         del os.environ[name]
 
@@ -116,8 +118,8 @@ def dataset(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def checkpoint(dataset):
-    return shops.train_on(dataset).checkpoint
+def checkpoint(dataset, once):
+    return once("checkerboard", lambda: shops.train_on(dataset).checkpoint)
 
 
 @pytest.fixture(scope="session")

@@ -12,11 +12,11 @@ def api(settings):
 
 
 @pytest.fixture
-def shop(api, checkpoint_folder):
+def shop(api, checkpoint, checkpoint_folder):
     """The checkerboard shop with its catalog, the events of its first users, and a live model."""
     api.put_items(*shops.catalog())
     api.send(*shops.checkerboard(users=30))
-    api.ok("POST", f"/v1/admin/models/{api.service.releases.add(checkpoint_folder)}/activate")
+    api.go_live(checkpoint, checkpoint_folder)
     return api
 
 

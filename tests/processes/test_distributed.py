@@ -96,6 +96,7 @@ def test_two_processes_learn_order_and_words_as_well_as_one(tmp_path, gift_check
         assert sequels_found(together, name) >= 0.9 * sequels_found(gift_checkpoint.model, name) > 0.2
 
 
+@pytest.mark.drill
 def test_torchrun_starts_the_same_command_and_only_the_leader_stores_a_version(tmp_path):
     """One user alone has a third domain, so one process has nothing there."""
     shop, events = Installation(tmp_path / "home"), [*checkerboard(90), event("u0", "music", "m1", rating=5)]

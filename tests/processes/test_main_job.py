@@ -53,7 +53,16 @@ def test_a_model_can_be_trained_with_no_database_and_added_later(tmp_path):
     for domain in ("books", "films"):
         (tmp_path / domain).write_text(shop.run("export", "events", "--domain", domain))
     report = elsewhere.run(
-        "train", "--from", tmp_path / "books", tmp_path / "films", "--out", tmp_path / "model", "--budget", 0
+        "train",
+        "--from",
+        tmp_path / "books",
+        tmp_path / "films",
+        "--out",
+        tmp_path / "model",
+        "--ranker",
+        "etl",
+        "--budget",
+        0,
     )
     assert "popularity" in report
     assert shop.json("models", "add", tmp_path / "model")["live"]

@@ -1,7 +1,9 @@
 """uvicorn and the application in a thread of the test's own process, on a real database."""
 
+import asyncio
 import io
 import json
+import shutil
 import threading
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -9,6 +11,9 @@ from unittest import mock
 
 import uvicorn
 
+from crossrec.reports import as_json
+from crossrec.storage import versions
+from crossrec.storage.domains import ensure_domains
 from crossrec_app.api import create_app
 from crossrec_app.cli import app as command_line
 from tests.support.postgres import free_port
@@ -54,6 +59,16 @@ class Api:
         wanted = [{"domain": domain, "item_id": item_id} for domain, item_id in items]
         return self.ok("POST", "/v1/predictions", {"user_id": user_id, "items": wanted, **more})["predictions"]
 
+    def go_live(self, checkpoint, folder):
+        """As adding and activating it would, but without reading its files four times."""
+        version = checkpoint.provenance.version
+        shutil.copytree(folder, self.settings.home / "models" / version)
+        with self.service.database.write() as connection:
+            ensure_domains(connection, checkpoint.model.items.domains, checkpoint.model.scales)
+            versions.register_version(connection, as_json(checkpoint.provenance))
+            versions.activate_version(connection, version)
+        self.service.versions.follow()
+
     def exported(self, what, *options):
         return exported(self.settings, what, *options)
 
@@ -62,9 +77,26 @@ def ids(ranking):
     return [item["item_id"] for item in ranking["items"]]
 
 
+class _PromptServer(uvicorn.Server):
+    """Stops without uvicorn's pauses, which would add a minute to the suite."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.stopping = threading.Event()
+
+    async def main_loop(self):
+        await self.on_tick(0)
+        await asyncio.to_thread(self.stopping.wait)
+
+    async def shutdown(self, sockets=None):
+        for each in (*self.servers, *(connection.transport for connection in self.server_state.connections)):
+            each.close()
+        await self.lifespan.shutdown()
+
+
 @contextmanager
 def running_api(settings, ticket=None):
-    server = uvicorn.Server(
+    server = _PromptServer(
         uvicorn.Config(create_app(settings, ticket), port=free_port(), log_config=None, access_log=False)
     )
     thread = threading.Thread(target=server.run)
@@ -74,7 +106,7 @@ def running_api(settings, ticket=None):
         with http_client(server.config.port) as http:
             yield Api(http, settings, server.lifespan.state["backend"])
     finally:
-        server.should_exit = True
+        server.stopping.set()
         thread.join()
 
 

@@ -31,7 +31,10 @@ def answers(url):
 
 
 def http_client(port, key=ADMIN_KEY):
-    return httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}, timeout=60)
+    """It speaks plain HTTP, and loading certificates would take longer than many a test."""
+    return httpx.Client(
+        verify=False, base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Bearer {key}"}, timeout=60
+    )
 
 
 def finished_job(http, job_id):

@@ -45,8 +45,8 @@ ACCIDENTS = {
     "a fifth of the users buy one new product": launch,
     "a free gift for everyone on one day": free_gift_at_the_end,
     "a free gift with each last order": free_gift_with_each_last_order,
-    "a few events in 2099": lambda shop: redated(shop, 400, "2099-01-01"),
     "many events in 1970": lambda shop: redated(shop, 16, 0),
+    "a few events in 2099": lambda shop: redated(shop, 400, "2099-01-01"),
     "a bot": bot,
 }
 
@@ -64,11 +64,14 @@ def clean(tmp_path_factory, once):
     return shop_and_quality
 
 
-@pytest.mark.parametrize("accident", ACCIDENTS)
+@pytest.mark.parametrize(
+    "accident", [pytest.param(name, marks=[pytest.mark.drill] * (n % 2)) for n, name in enumerate(ACCIDENTS)]
+)
 @pytest.mark.parametrize(
     "drifting", [pytest.param(False, marks=pytest.mark.drill), True], ids=["steady tastes", "drifting tastes"]
 )
 def test_nine_tenths_of_the_quality_remain(clean, accident, drifting, tmp_path):
+    """Each takes a whole training, so most run with the drills."""
     shop, quality = clean(drifting)
     damaged = ACCIDENTS[accident](shop)
     checkpoint = train_on(dataset_of(damaged.events, tmp_path)).checkpoint

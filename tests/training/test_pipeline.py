@@ -128,7 +128,7 @@ def test_a_timed_report_has_new_users_live_bestsellers_and_similar_items(tmp_pat
     assert (held_out.method, held_out.tuned_from < held_out.reported_from, empty.group) == ("time", True, "empty")
     assert (warm.versus_baseline, warm.versus_live_bestsellers, similar.versus_baseline) == ("better",) * 3
     assert warm.model.top_item_share < 0.5 < warm.popularity.top_item_share
-    assert empty.model.ndcg.mean >= empty.popularity.ndcg.mean > 0
+    assert empty.model.ndcg.value >= empty.popularity.ndcg.value > 0
 
 
 @pytest.mark.drill
