@@ -1,6 +1,5 @@
 """Signing in and out, failures, and what holds on every page."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import running_api
@@ -71,9 +70,9 @@ def test_every_page_shows_all_of_itself_on_a_phone_and_follows_the_color_scheme(
     assert len(backgrounds) == 2
 
 
-@pytest.mark.parametrize("name", ["explore", "data", "models"])
-def test_an_empty_installation_shows_the_commands_that_fill_it(page, api, name):
-    expect(opened(page, api, name).locator("main")).to_contain_text("crossrec import events")
+def test_an_empty_installation_shows_the_commands_that_fill_it(page, api):
+    for name in ("explore", "placements", "data", "models"):
+        expect(opened(page, api, name).locator("main")).to_contain_text("crossrec import events")
 
 
 def test_the_api_reference_works_offline_and_fills_in_no_made_up_value(page, shop):

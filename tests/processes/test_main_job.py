@@ -10,7 +10,9 @@ import httpx
 import pytest
 
 from crossrec.settings import Settings
-from tests.support.api import ids
+from crossrec.storage.schema import open_database
+from crossrec_app.demo.stocking import demo_shop, stock
+from tests.support.api import cli, ids
 from tests.support.processes import Installation, finished_job, http_client, wait_for
 from tests.support.recipes import check_recipes
 from tests.support.shops import checkerboard, event, taste_of, write_events
@@ -89,8 +91,14 @@ def test_an_error_is_one_line_and_no_traceback(tmp_path):
     )
 
 
-def test_the_demo_keeps_to_its_own_folder_and_its_curl_line_and_the_recipes_work(tmp_path):
+@pytest.mark.parametrize("trains", [False, pytest.param(True, marks=pytest.mark.drill)])
+def test_the_demo_keeps_to_its_own_folder_and_its_curl_line_and_the_recipes_work(tmp_path, trains):
+    """Unless it `trains`, it finds its shop there with a quicker model."""
     demo = Installation(tmp_path / "home", "postgresql://127.0.0.1:1/production", api_key=None, admin_key=None)
+    if not trains:
+        with open_database(settings := Settings(home=demo.home / "demo")) as database:
+            stock(database, demo_shop())
+        cli(settings, "train", "--ranker", "etl", "--budget", 0, "--etl", "width=16", "--isgd", "width=8")
     with demo.serving(command="demo"):
         _, _, header, url = shlex.split(re.search(r"curl .*", demo.output)[0])
         films = httpx.get(url, headers=[header.split(": ")]).json()

@@ -27,7 +27,7 @@ def wait_for(condition, seconds=120, pause=0.05):
 
 def answers(url):
     with suppress(httpx.TransportError):
-        return httpx.get(url).status_code == 200
+        return httpx.get(url, verify=False).status_code == 200
 
 
 def http_client(port, key=ADMIN_KEY):

@@ -41,12 +41,13 @@ def test_a_retrain_on_unchanged_data_without_times_passes(dataset, checkpoint):
     assert train_on(dataset, checkpoint, seed=1).refusal is None
 
 
-def test_a_retrain_after_further_events_or_after_the_same_import_again_passes(shop, live, tmp_path):
+@pytest.mark.parametrize("imported_again", [False, pytest.param(True, marks=pytest.mark.drill)])
+def test_a_retrain_after_further_events_or_after_the_same_import_again_passes(shop, live, tmp_path, imported_again):
     later = [
         event(user, "gifts", item, timestamp=END + 9) for user, items in shop.next_purchases.items() for item in items
     ]
-    for events in (arrived(shop.events) + later, shop.events):
-        assert train_on(dataset_of(events, tmp_path), live).refusal is None
+    events = shop.events if imported_again else arrived(shop.events) + later
+    assert train_on(dataset_of(events, tmp_path), live).refusal is None
 
 
 def test_a_retrain_replaces_a_version_of_the_first_release(dataset):
