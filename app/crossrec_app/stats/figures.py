@@ -52,7 +52,8 @@ def read_stats(service: Service) -> Stats:
     live = service.follower.current()
     with service.database.read() as connection:
         catalog, changes = items.count_items(connection), read_changes(connection)
-        bots = {user: count for user, count in counted["bots"].items() if user not in erasure_times(connection, [user])}
+        erased = erasure_times(connection, counted["bots"])
+    bots = {user: count for user, count in counted["bots"].items() if erased.get(user, 0) < counted["computed_at"]}
     entries = {entry["domain"]: entry for entry in counted["domains"]}
     domains = [
         DomainStats(
@@ -88,7 +89,7 @@ def count_ahead(service: Service) -> None:
 
 def count_everything(connection: Connection) -> dict[str, Any]:
     """As JSON, since it may be kept in the database."""
-    changes, shared = read_changes(connection), statistics.count_shared_users(connection)
+    began, changes, shared = clock.now(), read_changes(connection), statistics.count_shared_users(connection)
     with_events, counts = statistics.count_event_items(connection), statistics.count_events(connection)
     entries = {name: _blank_entry(name) for name in sorted(with_events.keys() | {row[0] for row in counts})}
     for domain, kind, rating, fault, day, count in sorted(counts, key=lambda row: row[4]):
@@ -103,7 +104,7 @@ def count_everything(connection: Connection) -> dict[str, Any]:
     usual = sum(each["events"] / max(each["users"], 1) for each in entries.values())
     bots = statistics.find_heaviest_users(connection, max(_BOT_EVENTS, int(_BOT_FACTOR * usual)), _BOTS)
     log = [changes.last_seq, changes.removals]
-    return {"computed_at": clock.now(), "log": log, "domains": list(entries.values()), "bots": bots}
+    return {"computed_at": began, "log": log, "domains": list(entries.values()), "bots": bots}
 
 
 def _blank_entry(domain: str) -> dict[str, Any]:
