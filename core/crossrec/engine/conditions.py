@@ -17,12 +17,14 @@ from crossrec.data.attributes import AttributeType
 from crossrec.engine.columns import Column, Rows, Values, is_ordered, key_of
 
 Columns = Callable[[str], Column]  # a domain's, by name
+Passing = Callable[["Condition"], Flags]
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Condition(ABC):
     @abstractmethod
-    def evaluate(self, columns: Columns, rows: Rows) -> Flags: ...
+    def evaluate(self, columns: Columns, rows: Rows, passing: Passing) -> Flags:
+        """`passing` gives the result of one of its parts on the same rows, which may be known already."""
 
     @abstractmethod
     def terms(self) -> Iterator["Term"]: ...
@@ -36,7 +38,7 @@ class Term(Condition):
     fits: tuple[AttributeType, ...]
     place: int = field(default=0, compare=False, kw_only=True)  # of the name in the filter's text
 
-    def evaluate(self, columns: Columns, rows: Rows) -> Flags:
+    def evaluate(self, columns: Columns, rows: Rows, passing: Passing) -> Flags:
         column = columns(self.name)
         return self._test(column, rows) if column.type in self.fits else np.zeros_like(column.known(rows))
 
@@ -79,8 +81,8 @@ class Compared(Term):
 class Not(Condition):
     part: Condition
 
-    def evaluate(self, columns: Columns, rows: Rows) -> Flags:
-        return ~self.part.evaluate(columns, rows)
+    def evaluate(self, columns: Columns, rows: Rows, passing: Passing) -> Flags:
+        return ~passing(self.part)
 
     def terms(self) -> Iterator[Term]:
         return self.part.terms()
@@ -96,14 +98,14 @@ class Joined(Condition):
 
 @dataclass(frozen=True)
 class All(Joined):
-    def evaluate(self, columns: Columns, rows: Rows) -> Flags:
-        return reduce(np.logical_and, (part.evaluate(columns, rows) for part in self.parts))
+    def evaluate(self, columns: Columns, rows: Rows, passing: Passing) -> Flags:
+        return reduce(np.logical_and, map(passing, self.parts))
 
 
 @dataclass(frozen=True)
 class Either(Joined):
-    def evaluate(self, columns: Columns, rows: Rows) -> Flags:
-        return reduce(np.logical_or, (part.evaluate(columns, rows) for part in self.parts))
+    def evaluate(self, columns: Columns, rows: Rows, passing: Passing) -> Flags:
+        return reduce(np.logical_or, map(passing, self.parts))
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,8 @@ class AtLeast(Joined):
     amounts: tuple[float, ...]
     threshold: float
 
-    def evaluate(self, columns: Columns, rows: Rows) -> Flags:
+    def evaluate(self, columns: Columns, rows: Rows, passing: Passing) -> Flags:
         pairs = zip(self.parts, self.amounts, strict=True)
-        total = reduce(np.add, (part.evaluate(columns, rows) * np.float32(amount) for part, amount in pairs))
+        total = reduce(np.add, (passing(part) * np.float32(amount) for part, amount in pairs))
         reached: Flags = total >= self.threshold - 1e-4  # however the sum was rounded
         return reached

@@ -13,7 +13,7 @@ from crossrec.data.item_features import ItemGroup
 from crossrec.data.item_index import UNKNOWN
 from crossrec.data.words import NO_WORDS, ItemText, WordRows
 from crossrec.engine.categories import CategoryGroups
-from crossrec.engine.columns import Attribute, Categories, Column, Names, Values
+from crossrec.engine.columns import Attribute, Categories, Column, Names, Rows, Values
 from crossrec.engine.conditions import Condition
 from crossrec.engine.matches import Matches
 from crossrec.engine.new_items import NewItems
@@ -84,7 +84,7 @@ class DomainCatalog:
         return self.attributes.get(name) or Values("text", np.broadcast_to(np.nan, self.size))
 
     def matching(self, condition: Condition) -> ItemSet:
-        return self._matches.of(condition, self.size, partial(condition.evaluate, self.column))
+        return self._matches.of(condition, self.size, partial(self._evaluate, condition))
 
     def positions(self, ids: Sequence[str]) -> Ints:
         """The position of each id, or UNKNOWN."""
@@ -161,6 +161,14 @@ class DomainCatalog:
             return self
         rows = self.model.vocabulary.encode(texts.values())
         return replace(self, new_words=self.new_words.replacing(self.positions(list(texts)) - self.trained, rows))
+
+    def _evaluate(self, condition: Condition, rows: Rows) -> Flags:
+        """On all the items, each part's result is kept too, so a filter with one new term costs only that term."""
+
+        def passing(part: Condition) -> Flags:
+            return self.matching(part).flags if isinstance(rows, slice) else self._evaluate(part, rows)
+
+        return condition.evaluate(self.column, rows, passing)
 
     def _known_positions(self, ids: Sequence[str]) -> Ints:
         positions = self.positions(ids)
