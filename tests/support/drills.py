@@ -48,8 +48,9 @@ def spawned_by(process):
 
 
 def stocked(home, url, checkpoint_folder, **settings):
+    """With over half of the checkpoint's users, or the release gate would refuse every retrain."""
     installation = Installation(home, url, access_log=False, **settings)
-    installation.run("import", "events", write_events(installation.home / "events.jsonl", checkerboard(90)))
+    installation.run("import", "events", write_events(installation.home / "events.jsonl", checkerboard(160)))
     installation.run("models", "add", checkpoint_folder)
     return installation
 

@@ -77,8 +77,7 @@ class Installation:
                 stderr=log,
                 start_new_session=True,
                 # A shell that runs the tests in the background has its children ignore SIGINT.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-                **options,
+                **{"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)} | options,
             )
         try:
             yield process

@@ -5,6 +5,11 @@ import numpy as np
 import pytest
 
 from crossrec.checkpoint.format import read_checkpoint
+from crossrec.reports import Interval, Report
+from crossrec_training.options import Options
+from crossrec_training.release.gate import judge
+from crossrec_training.run import Run
+from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.tuning.plans import BlendPlan, RankingPlan, RatingPlan
 from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import checkerboard, dataset_of, event, train_on
@@ -100,3 +105,15 @@ def test_a_refit_whose_ratings_are_broken_is_refused(dataset, checkpoint, monkey
 
     monkeypatch.setattr(RatingPlan, "fit", spoilt)
     assert reason in train_on(dataset, checkpoint).refusal
+
+
+@pytest.mark.parametrize(("users", "domains", "is_refused"), [(50, 1, True), (5, 1, False), (50, 100, False)])
+def test_a_loss_to_the_baseline_that_few_users_or_many_domains_explain_is_no_objection(
+    dataset, checkpoint, users, domains, is_refused
+):
+    entry = checkpoint.provenance.report.ratings[0]
+    model, average = (replace(entry.model, rmse=Interval(each, each - 0.2, each + 0.2)) for each in (1.1, 1))
+    loss = replace(entry, users=users, model=model, item_average=average, versus_baseline="worse")
+    report = Report(ratings=[loss] + [replace(loss, versus_baseline="level")] * (domains - 1))
+    new = replace(checkpoint, provenance=replace(checkpoint.provenance, report=report))
+    assert bool(judge(Run(dataset, Options(), ONE_PROCESS, checkpoint), new, [])) == is_refused

@@ -20,7 +20,7 @@ from crossrec_training.evaluation.statistics import estimate
 
 Merits = dict[str, Floats]  # for each domain, a number for each case; higher is better
 
-_FEWEST_USERS = 20
+FEWEST_USERS = 20
 
 
 class Metric(NamedTuple):
@@ -62,7 +62,7 @@ class Scoreboard:
 
     @property
     def has_enough_users(self) -> bool:
-        return sum(each.user_count for each in self.cases.values()) >= _FEWEST_USERS
+        return sum(each.user_count for each in self.cases.values()) >= FEWEST_USERS
 
     def clear_loss(self, ours: Merits, theirs: Merits, arrived_after: int = -1) -> str | None:
         """Describes a loss that is both large and beyond chance, over all domains or else in one of them."""
@@ -77,7 +77,7 @@ class Scoreboard:
             is_large = abs(figure - other) > tolerances * self.metric.tolerated * other
             if (
                 is_large
-                and len(np.unique(users)) >= _FEWEST_USERS
+                and len(np.unique(users)) >= FEWEST_USERS
                 and estimate(old - new, users, weights).exceeds(0, errors)
             ):
                 return f"{self.metric.name}{where} is {figure:.4f} against {other:.4f}"

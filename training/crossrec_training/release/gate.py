@@ -1,13 +1,14 @@
 """The release gate: reasons to keep a new version from replacing the live one. In doubt, it refuses."""
 
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 
 from crossrec import clock
 from crossrec.checkpoint.contents import Checkpoint, is_finite
 from crossrec.models.model import Model
-from crossrec.reports import Report
+from crossrec.reports import Entry, Interval, Report
 from crossrec_training.options import MODEL_OPTIONS
-from crossrec_training.release.comparison import NDCG, RMSE, Comparison
+from crossrec_training.release.comparison import FEWEST_USERS, NDCG, RMSE, Comparison
 from crossrec_training.run import Run
 
 _MOST_OF_THE_LOG = 0.5
@@ -72,11 +73,20 @@ def _unseen_after(run: Run, live: Checkpoint) -> int:
 
 
 def _against_baselines(report: Report) -> Iterator[str]:
+    entries = len(report.ranking) + len(report.ratings)
     for each in report.ranking:
         ours, theirs = each.model.ndcg.value, each.popularity.ndcg.value
-        if each.versus_baseline == "worse" and ours < (1 - 2 * NDCG.tolerated) * theirs:
+        if _is_worse(each, each.model.ndcg, theirs, entries) and ours < (1 - 2 * NDCG.tolerated) * theirs:
             yield f"in {each.domain}, NDCG@10 for {each.group} users is {ours:.4f}, and popularity's is {theirs:.4f}"
     for one in report.ratings:
         ours, theirs = one.model.rmse.value, one.item_average.rmse.value
-        if one.versus_baseline == "worse" and ours > (1 + 2 * RMSE.tolerated) * theirs:
+        if _is_worse(one, one.model.rmse, theirs, entries) and ours > (1 + 2 * RMSE.tolerated) * theirs:
             yield f"in {one.domain}, RMSE for {one.group} users is {ours:.4f}, and the item average's is {theirs:.4f}"
+
+
+def _is_worse(entry: Entry, ours: Interval, theirs: float, entries: int) -> bool:
+    """A report's verdict is for one entry. Among many, some would be `worse` by chance, so more is asked of each."""
+    if entry.versus_baseline != "worse" or entry.users < FEWEST_USERS or ours.high is None:
+        return False
+    for_one, for_all = (NormalDist().inv_cdf(1 - 0.025 / count) for count in (1, entries))
+    return abs(ours.value - theirs) > (ours.high - ours.value) * (for_all / for_one - 1)
