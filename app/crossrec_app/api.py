@@ -36,7 +36,7 @@ from crossrec_app.results import routes as results
 from crossrec_app.service import Service
 from crossrec_app.state.polling import keep_polling
 from crossrec_app.stats import routes as stats
-from crossrec_app.stats.figures import count_ahead
+from crossrec_app.stats.figures import COUNT_EVERY_SECONDS, count_new_events
 from crossrec_app.users import routes as users
 from crossrec_app.web.backend import Backend
 from crossrec_app.web.guard import Guard, is_open
@@ -58,10 +58,10 @@ def create_app(settings: Settings, ticket: str | None = None) -> FastAPI:
             recording = (service.other_versions.follow, service.recorder.flush, partial(settle_credits, database, 4))
             service.other_versions.follow()
             keep_polling(stop, *following, *recording, partial(try_writing, database))
+            keep_polling(stop, partial(count_new_events, database), seconds=COUNT_EVERY_SECONDS)
             state = {"backend": backend, "metrics": metrics, "tickets": {ticket: keys.admin[0]} if ticket else {}}
             for domain in list(service.live.engine.model.rankers)[:1]:
                 await _rehearse(app, state, keys.api[0], domain)
-            count_ahead(service)
             try:
                 yield state
             finally:

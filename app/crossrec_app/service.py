@@ -15,7 +15,6 @@ from crossrec_app.state.follower import Follower
 from crossrec_app.state.live import Live
 from crossrec_app.state.long_histories import LongHistories
 from crossrec_app.state.other_versions import OtherVersions
-from crossrec_app.state.summaries import Summaries
 from crossrec_app.state.versions import VersionLoader
 
 
@@ -33,7 +32,6 @@ class Service:
         self.releases = Releases(database, store)
         self.follower = Follower(settings, database)
         self.versions = VersionLoader(self.releases, self.follower)
-        self.summaries = Summaries(database, self.follower)
         self.long_histories = LongHistories(database)
         self.other_versions, self.recorder = OtherVersions(settings, self.releases, self.follower), Recorder(database)
         self.versions.start()

@@ -1,5 +1,3 @@
-import time
-
 from playwright.sync_api import expect
 
 from crossrec_app.stats import figures
@@ -7,13 +5,13 @@ from tests.support.browser import opened, region
 from tests.support.shops import catalog, checkerboard, event
 
 
-def test_the_counts_follow_a_slow_first_count_and_an_import_of_items(page, api, monkeypatch):
+def test_the_counts_catch_up_with_a_backlog_and_an_import_of_items(page, api, monkeypatch):
     expect(opened(page, api, "data").locator("main")).to_contain_text("There is no data yet")
-    count_events = figures.statistics.count_events
-    monkeypatch.setattr(figures.statistics, "count_events", lambda each: time.sleep(1.5) or count_events(each))
-    api.send(*checkerboard(30))
-    page.reload()
-    expect(page.get_by_text("will be shown")).to_be_visible()
+    with monkeypatch.context() as patch:
+        patch.setattr(figures, "count_events_in_passing", lambda *_: None)
+        api.send(*checkerboard(30))
+        page.reload()
+        expect(page.get_by_text("will be shown")).to_be_visible()
     expect(page.get_by_role("heading", name="600 events")).to_be_visible()
     expect(region(page, "Shared users").get_by_role("row").nth(1)).to_have_text("books–30 100%")
     expect(page.locator(".bars").first.locator("dt")).to_have_text(["5", "4", "2", "1"])

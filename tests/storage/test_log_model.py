@@ -8,9 +8,10 @@ from sqlalchemy import delete, select
 from crossrec import clock
 from crossrec.errors import ConflictError
 from crossrec.schemas import EventSelection
-from crossrec.storage import deletions, erasures, imports, tables, users
+from crossrec.storage import counting, deletions, erasures, imports, tables, users
 from crossrec.storage.events import add_events
 from crossrec.storage.rows import EventRow
+from tests.support.counts import assert_counted_rightly
 
 REQUEST = "request"
 USERS = st.sampled_from(["ann", "bob", "cookie"])
@@ -31,6 +32,8 @@ class Log(RuleBasedStateMachine):
         self.database = database
         with database.write() as connection:
             for table in (tables.events, tables.claims, tables.aliases, tables.erasures, tables.imports):
+                connection.execute(delete(table))
+            for table in (tables.tallies, tables.user_counts, tables.item_counts):
                 connection.execute(delete(table))
         self.holders, self.accounts, self.imports = {}, {}, {}
         self.erased_users, self.erased_events = set(), set()
@@ -145,11 +148,17 @@ class Log(RuleBasedStateMachine):
         deletions.delete_events(self.database, EventSelection(user_id=user, item_id=item))
         self.holders = {key: holders for key, holders in self.holders.items() if key[:2] != (self.account(user), item)}
 
+    @rule(most=st.integers(1, 20))
+    def count(self, most):
+        counting.count_events(self.database, most)
+
     def teardown(self):
         """Shows who holds each event, which no reading of the log can."""
+        assert_counted_rightly(self.database)
         while set(self.imports.values()) - {"undone"}:
             self.stop_or_undo_import(len(self.holders))
             self.the_log_holds_what_the_model_does()
+        assert_counted_rightly(self.database)
 
     @invariant()
     def the_log_holds_what_the_model_does(self):

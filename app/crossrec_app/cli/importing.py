@@ -20,15 +20,15 @@ from crossrec.files.reading.staging import Staging
 from crossrec.files.workspace import Workspace, open_workspace
 from crossrec.settings import load_settings
 from crossrec.storage.attributes import read_attribute_types
-from crossrec.storage.changes import read_changes
+from crossrec.storage.counting import count_events
 from crossrec.storage.database import Database
 from crossrec.storage.domains import provisional_thumbs, read_domains
-from crossrec.storage.statistics import count_shared_users
+from crossrec.storage.statistics import read_tallies
 from crossrec_app.cli.import_summary import print_summary, print_warnings
 from crossrec_app.cli.resources import open_configured_database
 from crossrec_app.cli.terminal import print_json, progress_bar
 
-_QUICK_TO_COUNT = 1_000_000  # events
+_COUNTED_BESIDE = 500_000  # other events that wait to be counted; a small import must not be held up by more
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, looking for cycles among the rows takes a seventh of the time
 
 
@@ -61,12 +61,11 @@ class Import:
                     self._check(staging, summary)
             summary.import_id = import_id
             summary.stored, summary.duplicates, summary.erased = stored
+            is_counted = count_events(database, most=_COUNTED_BESIDE + 2 * summary.rows)
             with database.read() as connection:
-                # The count reads the whole log, which a small import into a large one must not wait for.
-                affordable = read_changes(connection).last_seq <= max(_QUICK_TO_COUNT, 3 * summary.rows)
-                shared = count_shared_users(connection) if affordable and len(read_domains(connection)) > 1 else {}
+                users = read_tallies(connection, "users") if is_counted else {}
             for name, entry in summary.domains.items():
-                entry["shared_users"] = {other: shared.get(name, {}).get(other, 0) for other in shared if other != name}
+                entry["shared_users"] = {other: each["users"][name] for other, each in users.items() if other != name}
 
     def items(self) -> None:
         with open_configured_database() as database, database.read() as connection:

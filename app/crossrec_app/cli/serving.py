@@ -63,14 +63,16 @@ def migrate(
         ),
     ] = None,
 ) -> None:
-    """Create the database's schema, or bring it up to date."""
+    """Create the database's schema, or bring it and the stats up to date."""
     from crossrec.storage import schema
+    from crossrec.storage.counting import count_events
     from crossrec.storage.database import Database
     from crossrec.storage.transfer import copy_database
     from crossrec_app.cli.resources import open_configured_database
 
     with open_configured_database() as database:
         if source is None:
+            count_events(database)
             say("The schema is up to date.")
             return
         path = source.removeprefix("sqlite:///")

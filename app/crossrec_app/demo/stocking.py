@@ -7,6 +7,7 @@ import numpy as np
 
 from crossrec import clock
 from crossrec.schemas import Placement
+from crossrec.storage.counting import count_events
 from crossrec.storage.database import Database
 from crossrec.storage.events import add_events
 from crossrec.storage.items import put_items
@@ -52,6 +53,7 @@ def stock(database: Database, shop: Shop) -> None:
         for name, controls in PLACEMENTS.items():
             put_placement(connection, Placement.model_validate({"name": name, "controls": controls}))
         add_generated_results(connection)
+    count_events(database)
 
 
 def catalog(shop: Shop) -> Iterator[dict[str, Any]]:

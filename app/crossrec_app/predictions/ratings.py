@@ -54,5 +54,6 @@ def _average(service: Service, live: Live, domain: str) -> float | None:
         return float(mean)
     if (scale := service.require_domain(domain)) is None:
         return None
-    average = service.summaries.get(f"average/{domain}", lambda connection: average_rating(connection, domain))
+    with service.database.read() as connection:
+        average = average_rating(connection, domain)
     return scale.middle if average is None else average

@@ -34,7 +34,7 @@ class Follower:
         """`live`, with the likes of this process's own writes counted if that is quick."""
         if self._counted_writes != self.own_writes:
             with suppress(UnavailableError):
-                self.follow_log()
+                self.follow_log(only_if_quick=True)
         return self.live
 
     def note_write(self) -> None:
@@ -54,7 +54,7 @@ class Follower:
         with self._replacing:
             self.live = self._caught_up(self.live)
 
-    def follow_log(self) -> None:
+    def follow_log(self, *, only_if_quick: bool = False) -> None:
         """Counts the likes that have arrived, unless counting has had its share of the time."""
         now = time.monotonic()
         patience = max(self._count_began + _PATIENCE_SECONDS - now, 0)
@@ -62,7 +62,7 @@ class Follower:
             return
         self._count_began, live, writes = time.monotonic(), self.live, self.own_writes
         try:
-            counted = self._count(live)
+            counted = self._count(live, only_if_quick)
             with self._replacing:
                 if self.live.cursor is live.cursor:  # or else a model was loaded meanwhile, with counts of its own
                     self.live = self.live.with_likes(counted)
@@ -80,9 +80,9 @@ class Follower:
                 return live.with_catalog(connection, changes)
         return self.load(live.provenance, live.engine.model)  # items were removed
 
-    def _count(self, live: Live) -> CountedLikes | None:
+    def _count(self, live: Live, only_if_quick: bool = False) -> CountedLikes | None:
         with self._database.snapshot() as connection:
-            return count_likes(connection, live.engine, live.cursor, self._settings.event_types)
+            return count_likes(connection, live.engine, live.cursor, self._settings.event_types, only_if_quick)
 
     def _blank(self, provenance: Provenance | None, model: Model) -> Live:
         engine = Engine.of(model, self._settings.recent_days)

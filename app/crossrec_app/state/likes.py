@@ -55,8 +55,13 @@ class CountedLikes:
         return engine.with_trained_likes() if self.partial else engine
 
 
-def count_likes(connection: Connection, engine: Engine, cursor: LogCursor, types: EventTypes) -> CountedLikes | None:
-    """What has happened since the cursor, or None if nothing has. `connection` is a snapshot."""
+def count_likes(
+    connection: Connection, engine: Engine, cursor: LogCursor, types: EventTypes, only_if_quick: bool
+) -> CountedLikes | None:
+    """What has happened since the cursor, or None if nothing has. `connection` is a snapshot.
+
+    With `only_if_quick`, it is None too where more than a small log would have to be read afresh.
+    """
     changes = read_changes(connection)
     if changes.removals == cursor.removals and changes.last_seq <= cursor.last_seq and not cursor.gaps:
         return None
@@ -65,6 +70,8 @@ def count_likes(connection: Connection, engine: Engine, cursor: LogCursor, types
         rows = likes.read_touched_pairs(connection, cursor.last_seq, cursor.gaps)
         index, changed, seqs = _changes(rows, rules, cursor)
         return CountedLikes(cursor.past(connection, seqs), index, changed, afresh=False)
+    if only_if_quick and changes.last_seq > _LONGEST_STEP:
+        return None
     if partial := changes.last_seq > LARGE_LOG:
         untrained = rules.scales.keys() - engine.model.items.domains
         since = min(engine.recent_from(), (engine.model.latest_event or clock.now()) - TREND_HORIZON)

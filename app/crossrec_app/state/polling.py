@@ -11,15 +11,15 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 
 
-def keep_polling(stop: threading.Event, *steps: Callable[[], None]) -> None:
+def keep_polling(stop: threading.Event, *steps: Callable[[], None], seconds: float = _POLL_SECONDS) -> None:
     """Each step has its own thread, so that loading a large model delays no catalog change."""
     for step in steps:
-        threading.Thread(target=_repeat, args=(step, stop), daemon=True).start()
+        threading.Thread(target=_repeat, args=(step, stop, seconds), daemon=True).start()
 
 
-def _repeat(step: Callable[[], None], stop: threading.Event) -> None:
+def _repeat(step: Callable[[], None], stop: threading.Event, seconds: float) -> None:
     failing = False
-    while not stop.wait(_POLL_SECONDS):
+    while not stop.wait(seconds):
         try:
             step()
             failing = False

@@ -1,22 +1,23 @@
 """Counts of what is stored."""
 
-import threading
 from collections import Counter
+from contextlib import suppress
 from datetime import date, datetime
-from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
 
 from crossrec import clock
-from crossrec.storage import items, statistics
-from crossrec.storage.changes import read_changes
-from crossrec.storage.erasures import erasure_times
+from crossrec.engine.engine import Engine
+from crossrec.errors import UnavailableError
+from crossrec.storage import statistics
+from crossrec.storage.counting import count_events_in_passing
+from crossrec.storage.database import Database
 from crossrec_app.service import Service
 
-_SLOW_TO_COUNT = 100_000  # events
+COUNT_EVERY_SECONDS = 3
+_COUNTED_IN_BACKGROUND, _COUNTED_FOR_A_REQUEST = 100_000, 20_000  # events, at most
 _MISSING_IDS = _BOTS = 10
-_BOT_EVENTS, _BOT_FACTOR = 500, 15  # a likely bot has at least so many events, and so many times the mean
+_BOT_FACTOR = 15  # a likely bot has at least so many times the mean number of events
 
 
 class DomainStats(BaseModel):
@@ -37,37 +38,35 @@ class DomainStats(BaseModel):
 
 
 class Stats(BaseModel):
-    computed_at: datetime = Field(description="On a large log, the figures are some minutes old.")
-    is_current: bool = Field(description="False if the log has changed since. The catalog is always counted anew.")
+    computed_at: datetime = Field(description="Now, or else when the first event that is not yet counted arrived.")
+    is_current: bool = Field(description="False while events are waiting to be counted, as during an import.")
     events: int
     domains: list[DomainStats]
     unknown_types: dict[str, int] = Field(description="Types that are stored but have no weight.")
     likely_bots: dict[str, int] = Field(description="Users with far more events than is usual, not counting purchases.")
 
 
+def count_new_events(database: Database, most: int = _COUNTED_IN_BACKGROUND) -> None:
+    """If the database is busy or takes no writes, they wait for a later call."""
+    with suppress(UnavailableError):
+        count_events_in_passing(database, most)
+
+
 def read_stats(service: Service) -> Stats:
     service.follow_catalog()
-    counted = service.summaries.get("stats", count_everything)
-    assert counted
-    live = service.follower.current()
-    with service.database.read() as connection:
-        catalog, changes = items.count_items(connection), read_changes(connection)
-        erased = erasure_times(connection, counted["bots"])
-    bots = {user: count for user, count in counted["bots"].items() if erased.get(user, 0) < counted["computed_at"]}
-    entries = {entry["domain"]: entry for entry in counted["domains"]}
-    domains = [
-        DomainStats(
-            **entries.get(name) or _blank_entry(name),
-            catalog_items=catalog.get(name, 0),
-            missing_from_catalog=live.engine.most_liked_unlisted(name, _MISSING_IDS),
-        )
-        for name in live.scales
-        if name in entries or name in catalog
-    ]
-    types = sum((Counter(entry["unrated_types"]) for entry in counted["domains"]), Counter[str]())
+    count_new_events(service.database, _COUNTED_FOR_A_REQUEST)
+    live = service.current()
+    with service.database.snapshot() as connection:
+        tallies, waiting_since = statistics.read_tallies(connection), statistics.first_uncounted_arrival(connection)
+        with_events = list(tallies)
+        described = (_describe(name, tallies[name], with_events, live.engine) for name in live.scales)
+        domains = [each for each in described if each.events or each.catalog_items]
+        usual = sum(each.events / max(each.users, 1) for each in domains)
+        bots = statistics.find_heaviest_users(connection, int(_BOT_FACTOR * usual), _BOTS)
+    types = sum((each["unrated_types"] for each in tallies.values()), Counter[str]())
     return Stats(
-        computed_at=clock.to_datetime(counted["computed_at"]),
-        is_current=counted["log"] == [changes.last_seq, changes.removals],
+        computed_at=clock.to_datetime(waiting_since or clock.now()),
+        is_current=waiting_since is None,
         likely_bots=bots,
         events=sum(domain.events for domain in domains),
         domains=domains,
@@ -75,42 +74,19 @@ def read_stats(service: Service) -> Stats:
     )
 
 
-def count_ahead(service: Service) -> None:
-    """Begins a large log's first count, so that requests wait less for it. A slow count is stored for later starts."""
-    if service.live.changes.last_seq <= _SLOW_TO_COUNT:
-        return
-    with service.database.read() as connection:
-        if statistics.read_statistic(connection, "stats"):
-            return
-    threading.Thread(
-        target=service.summaries.get, args=("stats", count_everything), kwargs={"required": False}, daemon=True
-    ).start()
-
-
-def count_everything(connection: Connection) -> dict[str, Any]:
-    """As JSON, since it may be kept in the database."""
-    began, changes, shared = clock.now(), read_changes(connection), statistics.count_shared_users(connection)
-    with_events, counts = statistics.count_event_items(connection), statistics.count_events(connection)
-    entries = {name: _blank_entry(name) for name in sorted(with_events.keys() | {row[0] for row in counts})}
-    for domain, kind, rating, fault, day, count in sorted(counts, key=lambda row: row[4]):
-        keys = {"types": kind, "ratings": rating, "days": clock.to_datetime(day * clock.DAY).date()}
-        for name, key in (keys | {"unrated_types": kind if rating is None else None}).items():
-            entries[domain][name].update({} if key is None else {str(key): count})
-        for name in filter(None, ("events", fault)):
-            entries[domain][name] += count
-    for name, entry in entries.items():
-        with_others = {other: shared.get(name, {}).get(other, 0) for other in entries}
-        entry.update(users=with_others.pop(name), items=with_events.get(name, 0), shared_users=with_others)
-    usual = sum(each["events"] / max(each["users"], 1) for each in entries.values())
-    bots = statistics.find_heaviest_users(connection, max(_BOT_EVENTS, int(_BOT_FACTOR * usual)), _BOTS)
-    log = [changes.last_seq, changes.removals]
-    return {"computed_at": began, "log": log, "domains": list(entries.values()), "bots": bots}
-
-
-def _blank_entry(domain: str) -> dict[str, Any]:
-    tallies = {name: Counter[str]() for name in ("types", "unrated_types", "ratings", "days", "shared_users")}
-    return (
-        {"domain": domain}
-        | dict.fromkeys(("events", "users", "items", "future_times", "placeholder_times"), 0)
-        | tallies
+def _describe(domain: str, tallies: statistics.DomainTallies, with_events: list[str], engine: Engine) -> DomainStats:
+    days = sorted((int(day), count) for day, count in tallies["days"].items())
+    return DomainStats(
+        domain=domain,
+        events=tallies["times"].total(),
+        users=tallies["users"][domain],
+        items=tallies["items"].total(),
+        catalog_items=int(engine.catalog[domain].listed.sum()),
+        missing_from_catalog=engine.most_liked_unlisted(domain, _MISSING_IDS),
+        shared_users={other: tallies["users"][other] for other in with_events if other != domain},
+        types=tallies["types"],
+        ratings={float(rating): count for rating, count in tallies["ratings"].items()},
+        days={clock.to_datetime(day * clock.DAY).date(): count for day, count in days},
+        future_times=tallies["times"]["future"],
+        placeholder_times=tallies["times"]["placeholder"],
     )

@@ -1,5 +1,3 @@
-import asyncio
-
 from fastapi import Request
 
 from crossrec_app.stats.figures import Stats, read_stats
@@ -12,5 +10,4 @@ router = keyed_router("stats")
 @router.get("/admin/stats")
 async def stats(request: Request) -> Stats:
     """Events, users and items for each domain, and the users that domains share."""
-    # Not on the readers' threads, which a few waits for a first count would use up.
-    return await asyncio.to_thread(read_stats, backend(request).service)
+    return await backend(request).read(read_stats)

@@ -64,6 +64,7 @@ def _with_synonyms(*names: str) -> tuple[str, ...]:
 DEFAULT_EVENT_TYPES: EventTypes = with_defaults({})
 PURCHASES, RETURNS = _with_synonyms("purchase", "buy", "order"), _with_synonyms("return", "refund")
 CANCELLATIONS, IMPRESSIONS = _with_synonyms("cancel"), _with_synonyms("impression")
+SALES = PURCHASES + RETURNS + CANCELLATIONS  # the types that change revenue, as an event with no type does
 
 
 def meaning(name: str | None, types: EventTypes) -> EventType:

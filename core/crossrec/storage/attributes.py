@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, insert, select
 from crossrec import limits
 from crossrec.data.attributes import AttributeType, add_types, type_of
 from crossrec.storage.changes import count_rule_change
+from crossrec.storage.domains import read_domains
 from crossrec.storage.tables import attribute_types, items
 
 Types = dict[str, AttributeType]
@@ -22,6 +23,11 @@ def read_attribute_types(connection: Connection) -> dict[str, Types]:
     for domain, name, kind in connection.execute(_ALL):
         found.setdefault(domain, {})[name] = kind
     return found
+
+
+def read_types_of_all_domains(connection: Connection) -> dict[str, Types]:
+    """The same, with an entry for each domain that has no attribute too."""
+    return {name: {} for name in read_domains(connection)} | read_attribute_types(connection)
 
 
 def register_types(connection: Connection, written: Mapping[tuple[str, str], Mapping[str, Any]]) -> None:

@@ -48,3 +48,9 @@ def write_nothing(connection: Connection) -> None:
     """Fails as a write of events would, on a database that is locked or read-only."""
     lock(connection, Lock.EVENTS, shared=True)
     connection.execute(update(installation).where(false()).values(removals=0))
+
+
+def settled_seq(connection: Connection) -> int:
+    """The number of the last event, at a moment when no earlier one is still waiting to be committed."""
+    lock(connection, Lock.EVENTS)
+    return read_changes(connection).last_seq

@@ -33,6 +33,7 @@ class Lock(IntEnum):
     RELEASES = 3
     JOBS = 4
     RESULTS = 5  # for credits, totals and assignments; taken after a share of EVENTS
+    COUNTS = 6  # for the stats; taken before EVENTS, so that no writer of events waits for a long count
 
 
 class BusyError(UnavailableError):

@@ -8,12 +8,12 @@ from crossrec import clock
 from crossrec.errors import UnknownDomainError
 from crossrec.schemas import EventSelection
 from crossrec.storage.bulk import among
-from crossrec.storage.changes import count_removal, count_rule_change, next_catalog_revision, read_changes
+from crossrec.storage.changes import count_removal, count_rule_change, next_catalog_revision, settled_seq
+from crossrec.storage.counting import remove_events
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import infer_scale_again, read_domains
-from crossrec.storage.events import EVENT_TIME
 from crossrec.storage.results.pending import note_changed_sales
-from crossrec.storage.tables import attribute_types, domains, events, items, replaced_items, statistics
+from crossrec.storage.tables import EVENT_TIME, attribute_types, domains, events, items, replaced_items
 from crossrec.storage.users import account_of
 
 _SLICE = 50_000  # of the log, in one transaction
@@ -30,9 +30,7 @@ def delete_where(database: Database, chosen: ColumnElement[bool], *, indexed: bo
     count, rated = 0, set[str]()
 
     def delete_slice(connection: Connection, seqs: Sequence[int]) -> int:
-        lock(connection, Lock.EVENTS)
-        statement = delete(events).where(among(connection, events.c.seq, seqs))
-        deleted = connection.execute(statement.returning(*events.c["domain", "rating", "user_id"])).all()
+        deleted = remove_events(connection, among(connection, events.c.seq, seqs), "domain", "rating", "user_id")
         rated.update(domain for domain, rating, _ in deleted if rating is not None)
         note_changed_sales(connection, (user_id for *_, user_id in deleted))
         return len(deleted)
@@ -53,20 +51,15 @@ def delete_domain(database: Database, domain: str) -> int:
     last_seq = database.commit(settled_seq)
 
     def finish(connection: Connection) -> int:
+        latest = remove_events(connection, (events.c.domain == domain) & (events.c.seq > last_seq))
         note_deletion(connection)
         count_rule_change(connection)
         for table in (items, replaced_items, attribute_types):
             connection.execute(delete(table).where(table.c.domain == domain))
         connection.execute(delete(domains).where(domains.c.name == domain))
-        return connection.execute(delete(events).where(events.c.domain == domain, events.c.seq > last_seq)).rowcount
+        return len(latest)
 
     return delete_events(database, EventSelection(domain=domain)) + database.commit(finish)
-
-
-def settled_seq(connection: Connection) -> int:
-    """The number of the last event, at a moment when no earlier one is still waiting to be committed."""
-    lock(connection, Lock.EVENTS)
-    return read_changes(connection).last_seq
 
 
 def matching_slices(database: Database, chosen: ColumnElement[bool], *, indexed: bool = False) -> Iterator[list[int]]:
@@ -84,7 +77,6 @@ def note_deletion(connection: Connection) -> None:
     """Makes every process forget the items and the counts that have gone."""
     lock(connection, Lock.EVENTS)
     next_catalog_revision(connection, reset=True)
-    connection.execute(delete(statistics))
     count_removal(connection)
 
 

@@ -60,7 +60,6 @@ def set_scale(connection: Connection, name: str, scale: RatingScale | None) -> N
     """Declares a domain's scale, which must hold the ratings that are stored."""
     lock(connection, Lock.EVENTS)
     old = ensure_domains(connection, [name])[name]
-    # Only a narrower scale can cut off ratings, and finding out reads the whole log.
     if old and not (scale and old.low in scale and old.high in scale):
         lowest, highest = _extremes(connection, name)
         if lowest is not None and not (scale and lowest in scale and highest in scale):
@@ -78,7 +77,8 @@ def infer_scale_again(connection: Connection, name: str) -> None:
 
 
 def _extremes(connection: Connection, name: str) -> Row[Any, Any]:
-    extremes = select(func.min(events.c.rating), func.max(events.c.rating)).where(events.c.domain == name)
+    is_rated = (events.c.domain == name) & events.c.rating.is_not(None)
+    extremes = select(*(select(end(events.c.rating)).where(is_rated).scalar_subquery() for end in (func.min, func.max)))
     return connection.execute(extremes).one()
 
 

@@ -15,11 +15,12 @@ from crossrec.errors import UnavailableError
 from crossrec.storage import sqlite
 from crossrec.storage.bulk import among, insert_rows
 from crossrec.storage.changes import count_removal
-from crossrec.storage.database import Database, Lock, lock
+from crossrec.storage.counting import lock_for_removal, remove_events
+from crossrec.storage.database import Database
 from crossrec.storage.domains import read_domains
 from crossrec.storage.results.users import erase_records
 from crossrec.storage.rows import COLUMNS, EventRow
-from crossrec.storage.tables import aliases, erasures, events, installation, statistics
+from crossrec.storage.tables import aliases, erasures, events, installation
 from crossrec.storage.users import account_of
 
 _KEY = select(installation.c.erasure_key)
@@ -62,14 +63,14 @@ def erasure_times(connection: Connection, user_ids: Collection[str]) -> dict[str
 
 def _erase(connection: Connection, user_id: str) -> list[str]:
     """Returns texts that would show a trace of the user in a file."""
-    lock(connection, Lock.EVENTS)
+    lock_for_removal(connection)
     now, account = clock.now(), connection.execute(select(account_of(literal(user_id)))).scalar_one()
     theirs = events.c.user_id == account
     undatable = (events.c.occurred_at > now) | (events.c.occurred_at.is_(None) & events.c.event_id.is_not(None))
     remembered = {
         _fingerprint(EventRow(*row)) for row in connection.execute(select(*events.c[COLUMNS]).where(theirs, undatable))
     }
-    connection.execute(delete(events).where(theirs))
+    remove_events(connection, theirs)
     guests = connection.scalars(delete(aliases).where(aliases.c.user_id == account).returning(aliases.c.guest_id)).all()
     key = connection.execute(_KEY).scalar_one()
     digests = [(_digest(key, text), now) for text in {account, *guests, *remembered}]
@@ -77,9 +78,8 @@ def _erase(connection: Connection, user_id: str) -> list[str]:
         connection, erasures, ("digest", "erased_at"), digests, "(digest) DO UPDATE SET erased_at = excluded.erased_at"
     )
     count_removal(connection)
-    connection.execute(delete(statistics))  # they may name the user as a likely bot
-    # In a stored event, the domain follows the user's id.
-    following = [*read_domains(connection), *erase_records(connection, [account, *guests])]
+    # In a stored event, the domain follows the user's id, and in their counts, a JSON object.
+    following = ['{"', *read_domains(connection), *erase_records(connection, [account, *guests])]
     return [name + end for name in (account, *guests) for end in (following if len(name) < _TELLING_LENGTH else [""])]
 
 

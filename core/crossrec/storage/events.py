@@ -19,7 +19,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from crossrec.data.event_types import CANCELLATIONS, PURCHASES, RETURNS
+from crossrec.data.event_types import SALES
 from crossrec.data.scales import infer_scale, off_scale
 from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.storage import users
@@ -31,22 +31,16 @@ from crossrec.storage.erasures import without_erased
 from crossrec.storage.order_details import add_list_ids, complete_events, find_stored, has_details
 from crossrec.storage.results.pending import add_pending, note_changed_sales
 from crossrec.storage.rows import COLUMNS, CONTENT, ORDER_DETAILS, EventRow
-from crossrec.storage.tables import events
-
-# An event whose time is unknown takes its place in a history by its arrival.
-EVENT_TIME = func.coalesce(events.c.occurred_at, events.c.received_at)
+from crossrec.storage.tables import EVENT_TIME, STATED_TIME, events
 
 # The fields of `crossrec.data.events.PastEvent`.
-STATED_TIME = literal_column(
-    "coalesce(occurred_at, CASE WHEN import_id IS NULL THEN received_at ELSE 0 END)", BigInteger
-)
 PAST_EVENT = (
     *events.c["domain", "item_id", "type", "rating"],
     STATED_TIME,
     *events.c["received_at", "seq", "quantity", "order_id"],
 )
 
-_OF_SALES = frozenset({None, *PURCHASES, *RETURNS, *CANCELLATIONS})
+_OF_SALES = frozenset({None, *SALES})
 LONG_HISTORY = 2_000  # events; from here on, reading a history costs far more than scoring it
 
 
@@ -212,6 +206,6 @@ def probe_users(connection: Connection, probes: int) -> dict[str, dict[str, int]
     return found
 
 
-def count_events_after(connection: Connection, seq: int, at_most: int) -> int:
+def count_events_after(connection: Connection, seq: int, at_most: int | None) -> int:
     later = select(events.c.seq).where(events.c.seq > seq).limit(at_most).subquery()
     return connection.execute(select(func.count()).select_from(later)).scalar_one()

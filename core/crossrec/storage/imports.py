@@ -12,6 +12,7 @@ from crossrec.errors import ConflictError, NotFoundError
 from crossrec.storage.attributes import derive_types_again
 from crossrec.storage.bulk import among
 from crossrec.storage.claims import drop_claims, pass_to_claimants
+from crossrec.storage.counting import lock_for_removal, remove_events
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.deletions import matching_slices, note_deletion
 from crossrec.storage.domains import Scales, ensure_domains, infer_scale_again, read_domains, set_scale
@@ -82,12 +83,12 @@ def _begin_undo(connection: Connection, import_id: int) -> Row[*tuple[Any, ...]]
 
 
 def _remove_events(connection: Connection, import_id: int, seqs: Sequence[int]) -> int:
-    lock(connection, Lock.EVENTS)
+    lock_for_removal(connection)
     pass_to_claimants(connection, import_id, seqs)
-    unclaimed = delete(events).where(among(connection, events.c.seq, seqs), events.c.import_id == import_id)
-    user_ids = connection.scalars(unclaimed.returning(events.c.user_id)).all()
-    note_changed_sales(connection, user_ids)
-    return len(user_ids)
+    unclaimed = among(connection, events.c.seq, seqs) & (events.c.import_id == import_id)
+    removed = remove_events(connection, unclaimed, "user_id")
+    note_changed_sales(connection, (user_id for (user_id,) in removed))
+    return len(removed)
 
 
 def _finish_undo(connection: Connection, record: Row[*tuple[Any, ...]]) -> int:

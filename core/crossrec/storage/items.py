@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import Connection, bindparam, case, func, literal, select, true
+from sqlalchemy import Connection, bindparam, case, literal, select, true
 
 from crossrec.data.item_features import ItemGroup
 from crossrec.data.words import ItemText
@@ -186,8 +186,3 @@ def read_changed_items(connection: Connection, after_revision: int) -> Iterator[
             yield ChangedItems(domain, alike, attributes[domain])
         if is_last:
             return
-
-
-def count_items(connection: Connection) -> dict[str, int]:
-    counts = select(items.c.domain, func.count()).where(~items.c.deleted).group_by(items.c.domain)
-    return dict(connection.execute(counts).all())

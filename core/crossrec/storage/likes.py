@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Connection, and_, func, literal, select, true, union
 
 from crossrec.storage.bulk import among
-from crossrec.storage.events import PAST_EVENT, STATED_TIME
-from crossrec.storage.tables import events
+from crossrec.storage.events import PAST_EVENT
+from crossrec.storage.tables import STATED_TIME, events
 
 Rows = Sequence[tuple[Any, ...]]
 _EVENTS = select(events.c.user_id, *PAST_EVENT)

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, func, literal_column, select, 
 
 from crossrec.storage.bulk import given_rows, run_on_rows
 from crossrec.storage.changes import count_removal
+from crossrec.storage.counting import changing_events
 from crossrec.storage.rows import CONTENT, ORDER_DETAILS, EventRow
 from crossrec.storage.tables import events, same_content
 
@@ -28,7 +29,8 @@ def complete_events(connection: Connection, rows: Sequence[EventRow]) -> None:
         given = given_rows(events, names := ("seq", "type", *ORDER_DETAILS))
         change = update(events).where(events.c.seq == given.c.seq).values({name: given.c[name] for name in names[1:]})
         values = [(seq, row.type, row.order_id, row.quantity, row.price) for seq, row in changes.items()]
-        run_on_rows(connection, change.returning(literal_column("1")), events, names, values)
+        with changing_events(connection, list(changes)):
+            run_on_rows(connection, change.returning(literal_column("1")), events, names, values)
         count_removal(connection)
 
 

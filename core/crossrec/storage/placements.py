@@ -6,10 +6,9 @@ from crossrec import limits
 from crossrec.errors import ConflictError, InvalidInputError, NotFoundError
 from crossrec.rules import check_placement
 from crossrec.schemas import Placement, PlacementControls
-from crossrec.storage.attributes import read_attribute_types
+from crossrec.storage.attributes import read_types_of_all_domains
 from crossrec.storage.changes import count_rule_change
 from crossrec.storage.database import upsert
-from crossrec.storage.domains import read_domains
 from crossrec.storage.tables import experiments, placements
 
 
@@ -21,8 +20,7 @@ def read_placements(connection: Connection) -> dict[str, PlacementControls]:
 def put_placement(connection: Connection, placement: Placement) -> None:
     """Adds or replaces one, if its controls suit the domains and attributes that there are."""
     count_rule_change(connection)
-    types = read_attribute_types(connection)
-    check_placement(placement.controls, {name: types.get(name, {}) for name in read_domains(connection)})
+    check_placement(placement.controls, read_types_of_all_domains(connection))
     row = {"controls": placement.controls.model_dump_json()}
     statement = upsert(connection, placements).values(name=placement.name, **row)
     connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_=row))

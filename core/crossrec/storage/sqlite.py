@@ -1,5 +1,6 @@
 """What is particular to SQLite: one writer at a time, and a file that keeps traces of deleted rows."""
 
+import hashlib
 import os
 import sqlite3
 import subprocess
@@ -38,6 +39,11 @@ def configure(engine: Engine) -> None:
     def set_pragmas(connection: Any, _: object) -> None:
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
+        connection.create_function("md5_start", 1, _md5_start, deterministic=True)
+
+
+def _md5_start(text: str) -> int:
+    return int(hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()[:7], 16)
 
 
 class SqliteFile:

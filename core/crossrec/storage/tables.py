@@ -37,6 +37,7 @@ installation = Table(
     Column("removals", BigInteger, nullable=False),  # how often events were removed, moved or given a new scale
     Column("releases_held", Boolean, nullable=False),  # after a rollback
     Column("rules_revision", BigInteger, nullable=False, server_default="0"),  # of placements and attribute types
+    Column("counted_seq", BigInteger, nullable=False, server_default="0"),  # the last event that the stats count
 )
 
 domains = Table(
@@ -72,6 +73,13 @@ events = Table(
         sqlite_where=text("recommendation_id IS NOT NULL"),
     ),
     Index(
+        "events_by_rating",
+        "domain",
+        "rating",
+        postgresql_where=text("rating IS NOT NULL"),
+        sqlite_where=text("rating IS NOT NULL"),
+    ),
+    Index(
         "events_by_id",
         "event_id",
         unique=True,
@@ -79,6 +87,14 @@ events = Table(
         sqlite_where=text("event_id IS NOT NULL"),
     ),
     sqlite_autoincrement=True,
+)
+
+
+# An event whose time is unknown takes its place in a history by its arrival.
+EVENT_TIME = func.coalesce(events.c.occurred_at, events.c.received_at)
+# Its own time, or else a request's arrival, or else `crossrec.data.events.PLACEHOLDER_TIME`.
+STATED_TIME = literal_column(
+    "coalesce(occurred_at, CASE WHEN import_id IS NULL THEN received_at ELSE 0 END)", BigInteger
 )
 
 
@@ -308,13 +324,37 @@ pending_checkpoints = Table(
     Column("created_at", BigInteger, nullable=False),
 )
 
-# Summaries that are slow to compute, shared between processes. Any row can be deleted at any time.
-statistics = Table(
-    "statistics",
+# The next three tables count the events up to `installation.counted_seq`. See `storage.counting`.
+tallies = Table(
+    "tallies",
     metadata,
+    Column("domain", Id, primary_key=True),
     Column("name", Id, primary_key=True),
-    Column("fresh_until", BigInteger, nullable=False),
-    Column("value", JSON, nullable=False),
+    Column("key", Id, primary_key=True),
+    Column("amount", Double, nullable=False),
+)
+
+HEAVY_USER = 500  # unpaid events, from which on an index finds a user
+user_counts = Table(
+    "user_counts",
+    metadata,
+    Column("user_id", Id, primary_key=True),
+    Column("events", Text, nullable=False),  # a JSON object, by domain
+    Column("unpaid", BigInteger, nullable=False),  # those that are no purchase
+    Index(
+        "heavy_users",
+        "unpaid",
+        postgresql_where=text(f"unpaid >= {HEAVY_USER}"),
+        sqlite_where=text(f"unpaid >= {HEAVY_USER}"),
+    ),
+)
+
+item_counts = Table(
+    "item_counts",
+    metadata,
+    Column("domain", Id, primary_key=True),
+    Column("item_id", Id, primary_key=True),
+    Column("events", BigInteger, nullable=False),
 )
 
 

@@ -8,7 +8,7 @@ from crossrec.errors import ConflictError, InvalidInputError
 from crossrec.storage.bulk import insert_new_rows
 from crossrec.storage.changes import read_changes
 from crossrec.storage.database import Database, Lock, lock
-from crossrec.storage.tables import claims, events, imports, installation, jobs, metadata, pending_users, statistics
+from crossrec.storage.tables import claims, events, imports, installation, jobs, metadata, pending_users
 
 _ROWS_AT_ONCE = 25_000
 
@@ -21,11 +21,11 @@ def copy_database(source: Database, target: Database, report: Callable[[float], 
     with source.snapshot() as old, target.write() as new:
         lock(new, Lock.EVENTS)
         for table in metadata.sorted_tables:
-            if table not in (installation, statistics) and new.scalar(select(exists(table.select()))):
+            if table is not installation and new.scalar(select(exists(table.select()))):
                 raise ConflictError(f"the new database is not empty: it has {table.name}")
         new.execute(delete(installation))
         for table in metadata.sorted_tables:
-            if table not in (events, statistics):
+            if table is not events:
                 for rows in old.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
                     new.execute(insert(table), [dict(row) for row in rows])
         last_seq = read_changes(old).last_seq
@@ -38,9 +38,9 @@ def copy_database(source: Database, target: Database, report: Callable[[float], 
 
 
 def _continue_numbering(connection: Connection) -> None:
-    """Claims and jobs may name events that have been deleted, and those numbers must not come again."""
+    """Claims, jobs and counts may name events that have been deleted, and those numbers must not come again."""
     for numbers, *mentions in (
-        (events.c.seq, claims.c.last_seq, jobs.c.last_seq),
+        (events.c.seq, claims.c.last_seq, jobs.c.last_seq, installation.c.counted_seq),
         (imports.c.id,),
         (pending_users.c.id,),
     ):

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, 
 from crossrec.errors import ConflictError
 from crossrec.storage.bulk import among
 from crossrec.storage.claims import add_claims, find_claims
-from crossrec.storage.database import Lock, lock
+from crossrec.storage.counting import changing_events, lock_for_removal
 from crossrec.storage.results.users import move_records
 from crossrec.storage.tables import aliases, content_key, events
 
@@ -25,7 +25,7 @@ def find_accounts(connection: Connection, user_ids: Collection[str]) -> dict[str
 
 def merge_users(connection: Connection, guest_id: str, user_id: str) -> int:
     """Moves a guest's events, and all later ones, to an account. Returns how many moved."""
-    lock(connection, Lock.EVENTS)
+    lock_for_removal(connection)
     accounts = find_accounts(connection, [guest_id, user_id])
     account = accounts.get(user_id, user_id)
     if accounts.get(guest_id, guest_id) == account:
@@ -34,8 +34,10 @@ def merge_users(connection: Connection, guest_id: str, user_id: str) -> int:
         raise ConflictError("this guest was merged into another account", field="guest_id")
     if connection.scalar(select(exists().where(aliases.c.user_id == guest_id))):
         raise ConflictError("this is an account with guests of its own, and not a guest", field="guest_id")
-    _drop_shared_events(connection, guest_id, account)
-    moved = connection.execute(update(events).where(events.c.user_id == guest_id).values(user_id=account)).rowcount
+    of_guest = events.c.user_id == guest_id
+    with changing_events(connection, connection.scalars(select(events.c.seq).where(of_guest)).all()):
+        _drop_shared_events(connection, guest_id, account)
+        moved = connection.execute(update(events).where(of_guest).values(user_id=account)).rowcount
     connection.execute(insert(aliases).values(guest_id=guest_id, user_id=account))
     move_records(connection, guest_id, account)
     return moved

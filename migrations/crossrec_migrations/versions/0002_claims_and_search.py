@@ -1,4 +1,4 @@
-"""Order details, descriptions, attributes, placements, results, claims, thumbs, folded titles, job numbers."""
+"""Order details, descriptions, attributes, placements, results, counts, claims, thumbs, folded titles, job numbers."""
 
 from collections.abc import Callable
 
@@ -35,8 +35,34 @@ def upgrade() -> None:
     _add_rules()
     _add_order_details()
     _add_results()
+    _add_counts()
     _recognize_thumbs()
-    op.execute("DELETE FROM statistics")
+
+
+def _add_counts() -> None:
+    op.drop_table("statistics")  # a cache
+    op.execute("CREATE INDEX events_by_rating ON events (domain, rating) WHERE rating IS NOT NULL")
+    op.add_column("installation", sa.Column("counted_seq", sa.BigInteger, nullable=False, server_default="0"))
+    op.create_table(
+        "tallies",
+        sa.Column("domain", Id, primary_key=True),
+        sa.Column("name", Id, primary_key=True),
+        sa.Column("key", Id, primary_key=True),
+        sa.Column("amount", sa.Double, nullable=False),
+    )
+    op.create_table(
+        "user_counts",
+        sa.Column("user_id", Id, primary_key=True),
+        sa.Column("events", sa.Text, nullable=False),
+        sa.Column("unpaid", sa.BigInteger, nullable=False),
+    )
+    op.execute("CREATE INDEX heavy_users ON user_counts (unpaid) WHERE unpaid >= 500")
+    op.create_table(
+        "item_counts",
+        sa.Column("domain", Id, primary_key=True),
+        sa.Column("item_id", Id, primary_key=True),
+        sa.Column("events", sa.BigInteger, nullable=False),
+    )
 
 
 def _add_rules() -> None:

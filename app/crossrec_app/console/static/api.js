@@ -34,9 +34,9 @@ export const put = (path, body) => ({ ...post(path, body), method: "PUT" });
 export const remove = (path, query) => ({ ...get(path, query), method: "DELETE" });
 
 /** A refusal is thrown as an Error, whose `errors` name the fields and their causes. */
-export async function send({ method, url, body, more, patience = PATIENCE }, key = sessionStorage.getItem(STORED)) {
+export async function send({ method, url, body, more }, key = sessionStorage.getItem(STORED)) {
   const headers = { Authorization: `Bearer ${key}`, ...(body && { "Content-Type": "application/json" }), ...more };
-  const signal = AbortSignal.timeout(patience);
+  const signal = AbortSignal.timeout(PATIENCE);
   const response = await fetch(url, { method, headers, body, signal, cache: "no-store" }).catch(() => {
     throw new Error("The service does not answer.");
   });

@@ -11,10 +11,9 @@ const DAY = 86_400_000;
 const MOST_POINTS = 120;
 const MOST_BARS = 12;
 const STRAY_SHARE = 0.05; // of the events, which may be left off the timeline if they lie far from the others
-const COUNTING = "Counting the events. The first count of a large log takes a minute or two…";
 
 export function dataPage() {
-  const request = { ...get("admin/stats"), patience: 600_000 };
+  const request = get("admin/stats");
   const view = (stats) => {
     const { events, domains, computed_at, is_current } = stats;
     if (!events && !is_current) return note("Events have arrived, and will be shown once they are counted.");
@@ -31,10 +30,7 @@ export function dataPage() {
         card(
           `${count(events)} events`,
           table("Counts", ["Domain", "Events", "Users", "Items", "In the catalog"], counts),
-          note(
-            `Counted on ${moment(computed_at)}.`,
-            !is_current && " The log has changed since, and will be counted again.",
-          ),
+          !is_current && note(`The events since ${moment(computed_at)} are still being counted.`),
           curl(request),
         ),
         card("Shared users", sharedUsers(domains)),
@@ -44,7 +40,7 @@ export function dataPage() {
         card("Ratings", h("div", { class: "columns" }, domains.map(ratings))),
     ];
   };
-  return when(use(request, { age: ({ is_current }) => (is_current ? 5_000 : 1_000) }), view, COUNTING);
+  return when(use(request, { age: ({ is_current }) => (is_current ? 5_000 : 1_000) }), view);
 }
 
 function sharedUsers(domains) {

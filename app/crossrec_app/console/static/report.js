@@ -39,7 +39,7 @@ export function reportCard({ version, refusal, report }) {
   const chart =
     curve.length > 1 &&
     lineChart(
-      "ETL's validation score by epoch",
+      "Validation score by epoch",
       curve.map(({ epoch }) => `epoch ${epoch}`),
       [{ values: curve.map(({ quality }) => 100 * quality) }],
       { fromZero: false },
@@ -57,7 +57,7 @@ export function reportCard({ version, refusal, report }) {
     figures(report, { ...RANKING, part: "bought_together" }, "Bought together: NDCG@10 in percent", "Popularity"),
     figures(report, RATINGS, "Ratings: RMSE, lower is better", "Item average"),
     chart && [
-      h("h3", {}, "Learning curve", h("small", {}, "ETL's validation score against a sample of the catalog")),
+      h("h3", {}, "Learning curve", h("small", {}, "One model's validation score against a sample of the catalog")),
       chart,
     ],
   );

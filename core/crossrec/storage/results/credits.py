@@ -9,15 +9,14 @@ from typing import Any
 from sqlalchemy import Connection, Row, delete, select, union
 
 from crossrec import clock
-from crossrec.data.event_types import CANCELLATIONS, PURCHASES, RETURNS
+from crossrec.data.event_types import SALES
 from crossrec.results.attribution import Credit, SaleEvent, find_credits
 from crossrec.storage.bulk import among, insert_new_rows
 from crossrec.storage.database import Database, Lock, lock
-from crossrec.storage.events import STATED_TIME
 from crossrec.storage.results.assignments import update_outcomes
 from crossrec.storage.results.pending import add_pending, has_pending, take_pending
-from crossrec.storage.results.totals import ID_TIME_DIGITS, LIST_KEY, TotalChanges
-from crossrec.storage.tables import assignments, credits, events, lists
+from crossrec.storage.results.totals import CREDITED_LISTS, ID_TIME_DIGITS, LIST_KEY, TotalChanges
+from crossrec.storage.tables import STATED_TIME, assignments, credits, events, lists
 
 ListRow = Row[*tuple[Any, ...]]
 
@@ -72,7 +71,7 @@ def _read_sales(connection: Connection, user_ids: Collection[str]) -> dict[str, 
     )
     sales: dict[str, list[SaleEvent]] = {user: [] for user in connection.scalars(involved)}
     columns = (STATED_TIME if name == "time" else events.c[name] for name in SaleEvent._fields)
-    is_sale = events.c.type.in_(PURCHASES + RETURNS + CANCELLATIONS) | events.c.type.is_(None)
+    is_sale = events.c.type.in_(SALES) | events.c.type.is_(None)
     chosen = select(events.c.user_id, *columns).where(among(connection, events.c.user_id, sales), names_list | is_sale)
     for user, *fields in connection.execute(chosen):
         sales[user].append(SaleEvent(*fields))
@@ -83,7 +82,7 @@ def _replace_credits(
     connection: Connection, earned: Mapping[str, Sequence[Credit]], shown: Mapping[str, ListRow]
 ) -> None:
     new = {(c.key, user, c.list_id, c.revenue) for user, own in earned.items() for c in own}
-    stored = select(*credits.c, *LIST_KEY).join_from(credits, lists, credits.c.list_id == lists.c.id)
+    stored = select(*credits.c, *LIST_KEY).select_from(CREDITED_LISTS)
     old = {
         tuple(row[:4]): row[4:]
         for row in connection.execute(stored.where(among(connection, credits.c.user_id, earned)))

@@ -10,10 +10,9 @@ from crossrec.errors import ConflictError, InvalidInputError, NotFoundError
 from crossrec.results.schemas import Experiment, ExperimentPlan, ExperimentReport, Result
 from crossrec.results.verdicts import judge_interleaving, judge_split
 from crossrec.rules import Rulebook, check_placement
-from crossrec.storage.attributes import read_attribute_types
+from crossrec.storage.attributes import read_types_of_all_domains
 from crossrec.storage.changes import count_rule_change
 from crossrec.storage.database import Lock, lock
-from crossrec.storage.domains import read_domains
 from crossrec.storage.placements import read_placements, require_no_experiment
 from crossrec.storage.results.assignments import read_arm_totals, read_team_clicks
 from crossrec.storage.tables import assignments, experiments
@@ -31,11 +30,10 @@ def start_experiment(connection: Connection, plan: ExperimentPlan) -> Experiment
             return _experiment(row)
         raise ConflictError(f"there is an experiment {plan.name!r} already", field="name")
     require_no_experiment(connection, plan.placement)
-    rulebook, types = Rulebook(placements=read_placements(connection)), read_attribute_types(connection)
+    rulebook, types = Rulebook(placements=read_placements(connection)), read_types_of_all_domains(connection)
     for number, arm in enumerate(plan.arms):
         controls = rulebook.for_arm(plan.placement, arm).placement(plan.placement)
-        by_domain = {name: types.get(name, {}) for name in read_domains(connection)}
-        check_placement(controls, by_domain, f"arms.{number}.controls")
+        check_placement(controls, types, f"arms.{number}.controls")
         if arm.model_version:
             read_version(connection, arm.model_version)
     running = select(func.count()).where(experiments.c.stopped_at.is_(None))

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 
 from sqlalchemy import Connection, delete, exists, select
 
-from crossrec import clock
 from crossrec.storage.bulk import among, insert_rows
 from crossrec.storage.tables import daily_results, pending_users
 
@@ -25,8 +24,8 @@ def has_pending(connection: Connection, at: int) -> bool:
     return bool(connection.scalar(select(exists().where(pending_users.c.due_at <= at))))
 
 
-def take_pending(connection: Connection, most: int, at: int | None = None) -> set[str]:
+def take_pending(connection: Connection, most: int, at: int) -> set[str]:
     """Removes some of those who are due, which the end of the transaction makes final."""
-    due = select(pending_users.c.id).where(pending_users.c.due_at <= (at or clock.now())).order_by(pending_users.c.id)
+    due = select(pending_users.c.id).where(pending_users.c.due_at <= at).order_by(pending_users.c.id)
     chosen = among(connection, pending_users.c.id, connection.scalars(due.limit(most)).all())
     return set(connection.scalars(delete(pending_users).where(chosen).returning(pending_users.c.user_id)))

@@ -14,6 +14,7 @@ from crossrec.storage.tables import credits, daily_results, lists, placements
 KEY = ("day", "placement", "model_version", "strategy")
 AMOUNTS = ("lists", "clicks", "purchases", "revenue")
 LIST_KEY = lists.c["created_at", "placement", "model_version", "strategy"]
+CREDITED_LISTS = credits.join(lists, credits.c.list_id == lists.c.id)
 ID_TIME_DIGITS = 14  # a list's id begins with its time in hex, so that ids sort by time
 
 
@@ -96,6 +97,6 @@ def _from_records(start: int, end: int) -> list[Select[*tuple[Any, ...]]]:
             lists.c.id >= first_id_at(start), lists.c.id < first_id_at(end)
         ),
         select(*key, zero, *earned, func.coalesce(credits.c.revenue, 0))
-        .join_from(credits, lists, credits.c.list_id == lists.c.id)
+        .select_from(CREDITED_LISTS)
         .where(credits.c.list_id >= first_id_at(start), credits.c.list_id < first_id_at(end)),
     ]

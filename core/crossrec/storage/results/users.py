@@ -8,7 +8,7 @@ from crossrec.results.assignment import stays_in
 from crossrec.storage.bulk import among
 from crossrec.storage.results.experiments import read_experiments
 from crossrec.storage.results.pending import add_pending
-from crossrec.storage.results.totals import LIST_KEY, TotalChanges
+from crossrec.storage.results.totals import CREDITED_LISTS, LIST_KEY, TotalChanges
 from crossrec.storage.tables import assignments, credits, lists, pending_users
 
 
@@ -40,9 +40,7 @@ def erase_records(connection: Connection, user_ids: Collection[str]) -> set[str]
     changes, following = TotalChanges(), set[str]()
     shown = select(lists.c.id).where(among(connection, lists.c.user_id, user_ids))
     for chosen in (among(connection, credits.c.user_id, user_ids), credits.c.list_id.in_(shown)):
-        earned = select(credits.c.revenue, credits.c.list_id, *LIST_KEY).join_from(
-            credits, lists, credits.c.list_id == lists.c.id
-        )
+        earned = select(credits.c.revenue, credits.c.list_id, *LIST_KEY).select_from(CREDITED_LISTS)
         for revenue, list_id, *key in connection.execute(earned.where(chosen)):
             changes.count_credit(key, revenue, -1)
             following.add(list_id[:6])
