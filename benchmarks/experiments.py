@@ -20,10 +20,6 @@ SEEN = 1 / np.arange(1, K + 1) ** 0.7  # the chance that each place is looked at
 BUYS_AFTER_CLICK, OTHER_PURCHASES = 0.1, 0.1
 
 
-def moments(outcomes):
-    return Moments(len(outcomes), np.count_nonzero(outcomes), float(outcomes.sum()), float(outcomes @ outcomes))
-
-
 def daily_lifts(rng, order_values, lift):
     """What someone sees who looks every day. Customers come back, some far more often than others."""
     arms, eagerness = rng.integers(2, size=CUSTOMERS), np.cumsum(rng.lognormal(0, 1, CUSTOMERS))
@@ -33,7 +29,7 @@ def daily_lifts(rng, order_values, lift):
         buyers = visitors[rng.random(VISITS_A_DAY) < 0.04 * (1 + lift * arms[visitors])]
         seen[visitors] = True
         np.add.at(outcomes, buyers, order_values(rng, len(buyers)))
-        if contrast := compare_arms(*(moments(outcomes[seen & (arms == arm)]) for arm in (0, 1))):
+        if contrast := compare_arms(*(Moments.of(outcomes[seen & (arms == arm)]) for arm in (0, 1))):
             yield contrast.lift
 
 
@@ -83,7 +79,7 @@ def run(options):
 
     def split_on(rates):
         def draw(users):
-            return np.array([moments(rng.poisson(rates[arm, users[arm::2]])) for arm in (0, 1)])
+            return np.array([Moments.of(rng.poisson(rates[arm, users[arm::2]])) for arm in (0, 1)])
 
         return users_needed(rng, draw, lambda total: compare_arms(*map(Moments._make, total)))
 

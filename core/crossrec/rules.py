@@ -33,13 +33,16 @@ class Rulebook:
     placements: Mapping[str, PlacementControls] = field(default_factory=dict)
     experiments: Mapping[str, Experiment] = field(default_factory=dict)  # those that are running, by placement
     bestsellers_only: bool = False
+    _of_arms: dict[int, tuple[Arm, "Rulebook"]] = field(default_factory=dict, init=False)  # a cache, by the arm's id
 
     def for_arm(self, name: str, arm: Arm) -> "Rulebook":
         """With only one placement, as an arm has it."""
-        given = {key: getattr(arm.controls, key) for key in arm.controls.model_fields_set} if arm.controls else {}
-        given = {"domain": None, "domains": []} | given if given.get("domain") or given.get("domains") else given
-        controls = self.placement(name).model_copy(update=given)
-        return replace(self, placements={name: controls}, bestsellers_only=arm.bestsellers)
+        if id(arm) not in self._of_arms:
+            given = {key: getattr(arm.controls, key) for key in arm.controls.model_fields_set} if arm.controls else {}
+            given = {"domain": None, "domains": []} | given if given.get("domain") or given.get("domains") else given
+            placements = {name: self.placement(name).model_copy(update=given)}
+            self._of_arms[id(arm)] = arm, replace(self, placements=placements, bestsellers_only=arm.bestsellers)
+        return self._of_arms[id(arm)][1]
 
     def plan(self, request: BaseModel, domain: str | None = None) -> ListPlan:
         """`domain` is that of the list, for a route that does not leave it to `domain`, `domains` or the placement.

@@ -199,17 +199,15 @@ def test_interleaving_credits_a_click_to_the_arm_that_put_the_item_in(shop):
     assert [arm["clicks"] for arm in shop.ok("GET", f"{EXPERIMENTS}/trial")["result"]["arms"]] == [1, 2]
 
 
-def test_an_interleaved_list_keeps_the_caps(shop):
+@pytest.mark.parametrize("in_the_arms", [False, True])
+def test_an_interleaved_list_keeps_the_caps(shop, in_the_arms):
     best = ids(shop.recommend("books", "u0", k=8))
     shop.put_items(
         *({"domain": "books", "item_id": each, "attributes": {"brand": n % 4}} for n, each in enumerate(best))
     )
-    shop.ok(
-        "PUT",
-        "/v1/admin/placements",
-        {"name": "home", "controls": {"domain": "books", "k": 4, "max_per": {"brand": 1}}},
-    )
-    start(shop, {"controls": {"exclude": best[4:]}}, {"controls": {"exclude": best[:4]}}, interleave=True)
+    saved, own = ({}, {"max_per": {"brand": 1}})[:: 1 if in_the_arms else -1]
+    shop.ok("PUT", "/v1/admin/placements", {"name": "home", "controls": {"domain": "books", "k": 4, **saved}})
+    start(shop, *({"controls": {"exclude": each, **own}} for each in (best[4:], best[:4])), interleave=True)
     assert sorted(best.index(each) % 4 for each in ids(home(shop, "u0"))) == [0, 1, 2, 3]
 
 

@@ -4,7 +4,6 @@ import numpy as np
 from sqlalchemy import Connection
 
 from crossrec import clock
-from crossrec.arrays import Floats
 from crossrec.results.schemas import Arm, Experiment
 from crossrec.results.statistics import Moments
 from crossrec.results.verdicts import ArmTotals, judge_split
@@ -36,10 +35,6 @@ def add_generated_results(connection: Connection) -> None:
     )
     purchases_by_arm = (rng.poisson(rate, _USERS_IN_AN_ARM + rng.integers(-90, 90)) for rate in (0.2, 0.23))
     totals = [
-        ArmTotals(_moments(1.0 * each), _moments(rng.gamma(3 * each, _MEAN_PRICE / 3))) for each in purchases_by_arm
+        ArmTotals(Moments.of(1.0 * each), Moments.of(rng.gamma(3 * each, _MEAN_PRICE / 3))) for each in purchases_by_arm
     ]
     add_closed_experiment(connection, experiment, judge_split(experiment, totals, left_out=0))
-
-
-def _moments(outcomes: Floats) -> Moments:
-    return Moments(len(outcomes), int(np.count_nonzero(outcomes)), float(outcomes.sum()), float(outcomes @ outcomes))

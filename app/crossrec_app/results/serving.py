@@ -35,7 +35,7 @@ async def serve_list(request: Request, asked: ListRequest, user_id: str | None, 
         answer = await make(None)
     elif experiment.interleave:
         both = [await make(Variant(asked.placement, each)) for each in experiment.arms]
-        answer, teams = await backend(request).score(_interleave, asked, both)
+        answer, teams = await backend(request).score(_interleave, asked, experiment, both)
     else:
         arm = await backend(request).score_together(_find_arms, (experiment, user_id))
         variant = Variant(asked.placement, experiment.arms[arm])
@@ -63,11 +63,16 @@ def _find_arms(service: Service, asked: list[tuple[Experiment, str]]) -> list[in
     return [stored.get((user_id, each.name), hashed_arm(each, user_id)) for each, user_id in asked]
 
 
-def _interleave(service: Service, asked: ListRequest, both: list[Answer]) -> tuple[Answer, str]:
-    """The mixed list keeps the placement's caps. It names the first arm's version and strategy."""
+def _interleave(service: Service, asked: ListRequest, experiment: Experiment, both: list[Answer]) -> tuple[Answer, str]:
+    """The mixed list keeps each cap that both arms have, at the looser of the two, so that it holds neither back.
+
+    It names the first arm's version and strategy.
+    """
     first, second = ({(each["domain"], each["item_id"]): each for each in answer["items"]} for answer in both)
     live = service.live
-    caps = getattr(asked, "max_per", None) or live.rulebook.placement(asked.placement or "").max_per
+    place = experiment.placement
+    one, other = (live.rulebook.for_arm(place, arm).placement(place).max_per for arm in experiment.arms)
+    caps = getattr(asked, "max_per", None) or {key: max(one[key], other[key]) for key in one.keys() & other}
 
     @cache
     def capped_values(item: ItemKey) -> list[tuple[str, Any]]:
@@ -76,7 +81,7 @@ def _interleave(service: Service, asked: ListRequest, both: list[Answer]) -> tup
         return [(name, key) for name in caps for at in known for key in items.column(name).keys_of(at)]
 
     def fits(item: ItemKey, others: Sequence[ItemKey]) -> bool:
-        counts = Counter(value for other in others for value in capped_values(other))
+        counts = Counter(value for each in others for value in capped_values(each))
         return all(counts[value] < caps[value[0]] for value in capped_values(item))
 
     mixed, teams = team_draft(list(first), list(second), _COINS, fits if caps else None)

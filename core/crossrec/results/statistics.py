@@ -8,6 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from crossrec.arrays import Floats
 from crossrec.results.schemas import Lift
 
 ALPHA = 0.05
@@ -24,6 +25,10 @@ class Moments(NamedTuple):
     active: int  # whose outcome is not 0
     total: float
     squares: float
+
+    @classmethod
+    def of(cls, outcomes: Floats) -> "Moments":
+        return cls(len(outcomes), int((outcomes != 0).sum()), float(outcomes.sum()), float(outcomes @ outcomes))
 
     @property
     def relative_variance(self) -> float:
