@@ -77,3 +77,9 @@ def find_keys(keys: Ints, wanted: Ints) -> Ints:
     """The place of each wanted number among some sorted ones, or -1."""
     places = keys.searchsorted(wanted)
     return np.where(np.append(keys, -1)[places] == wanted, places, -1)
+
+
+def distinct(values: Ints) -> Ints:
+    """The same as `np.unique`, whose hash table is many times slower on millions of numbers."""
+    ordered = np.sort(values)
+    return ordered.compress(np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)])

@@ -217,6 +217,15 @@ def test_an_export_takes_users_a_placement_and_an_earlier_export(shop, name):
     assert len({(row["user_id"], row["domain"], row["item_id"]) for row in first + second}) == len(first + second) == 24
 
 
+def test_an_export_does_not_repeat_an_item_that_has_no_event(shop):
+    shop.put_items({"domain": "books", "item_id": "novelty"})
+    place(shop, "mail", domain="books", k=2, pins=[{"item_id": "novelty", "position": 1}])
+    cli(shop.settings, "export", "recommendations", "--placement", "mail", "--out", "first.csv")
+    second = shop.exported("recommendations", "--placement", "mail", "--without", "first.csv")
+    assert "novelty" in Path("first.csv").read_text()
+    assert "novelty" not in {row["item_id"] for row in second} != set()
+
+
 def test_the_client_keeps_placements_and_deletes_an_item(shop):
     with Client(str(shop.http.base_url), ADMIN_KEY) as client:
         client.put_placement("pair", {"domain": "books", "k": 2})

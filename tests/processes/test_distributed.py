@@ -11,25 +11,42 @@ from crossrec import clock
 from crossrec.checkpoint.format import read_checkpoint
 from crossrec.data.dataset import Shard
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES
-from crossrec.files.offline import open_events, read_dataset
+from crossrec.files.offline import read_dataset
+from crossrec.files.snapshot import read_log
 from crossrec.models.inputs import ModelInput
-from crossrec_app.demo.generator import Shop, generate
+from crossrec.storage.events import add_events
+from crossrec.storage.rows import EventRow
+from crossrec_app.demo.generator import generate
 from crossrec_training.evaluation.held_out_files import report_on
 from crossrec_training.tuning.variants import read_variants
 from tests.support import storefront
 from tests.support.drills import spawned_by
 from tests.support.postgres import free_port
 from tests.support.processes import PROGRAM, Installation, wait_for
-from tests.support.shops import checkerboard, event, mean_figures, train_on, write_events, write_generated
+from tests.support.shops import checkerboard, event, mean_figures, some_events, train_on, write_events, write_generated
 from tests.support.timed_shops import END
 
 
-def test_the_shards_hold_each_user_once_and_number_the_items_alike(tmp_path, dataset):
-    with open_events([write_events(tmp_path / "events.jsonl", checkerboard())], DEFAULT_EVENT_TYPES) as build:
-        shares = [build(Shard(number, 3)) for number in range(3)]
-    assert all(70 < len(share.histories) < 130 and share.events == dataset.events for share in shares)
-    counts = sum(np.bincount(share.histories.items, minlength=len(dataset.items)) for share in shares)
-    np.testing.assert_array_equal(counts, np.bincount(dataset.histories.items))
+def test_shards_read_from_a_file_or_a_database_hold_each_user_once(tmp_path, database):
+    events = [*checkerboard(60), event("zoë", "music", "only-hers")]
+    path = write_events(tmp_path / "events.jsonl", events)
+    database.commit(
+        add_events,
+        [
+            EventRow(e["user_id"], e["domain"], e["item_id"], e.get("type"), e.get("rating"), n)
+            for n, e in enumerate(events)
+        ],
+    )
+    whole, shards = read_dataset([path], DEFAULT_EVENT_TYPES), [Shard(number, 3) for number in range(3)]
+    of_file = [read_dataset([path], DEFAULT_EVENT_TYPES, (), shard) for shard in shards]
+    shares = [read_log(database, DEFAULT_EVENT_TYPES, shard) for shard in shards]
+    assert all(10 < len(one.histories) == len(other.histories) for one, other in zip(shares, of_file, strict=True))
+    joined = [share.beside([other.outline for other in shares if other is not share]) for share in shares]
+    assert {(each.events, len(each.items), len(each.features.texts)) for each in joined} == {
+        (len(events), *[len(whole.items)] * 2)
+    }
+    counts = sum(np.bincount(each.histories.items, minlength=len(whole.items)) for each in joined)
+    np.testing.assert_array_equal(counts, np.bincount(whole.histories.items))
 
 
 @pytest.mark.drill
@@ -38,7 +55,7 @@ def test_two_processes_train_as_well_as_one(tmp_path, ranker):
     """Both are scored on the same users, whom neither has seen."""
     shop, options = generate(12_000, 200, 120_000, domains=2), ("--etl", "width=32", "--isgd", "width=16")
     known, strangers = (
-        write_generated(Shop(shop.size, *(column[part] for column in list(vars(shop).values())[1:])), tmp_path / name)
+        write_generated(some_events(shop, part), tmp_path / name)
         for part, name in ((shop.users < 4_000, "known.csv"), (shop.users >= 4_000, "strangers.csv"))
     )
     Installation(tmp_path / "home").run(

@@ -83,6 +83,10 @@ def write_generated(shop, path, end=1_750_000_000):
     return path
 
 
+def some_events(shop, rows):
+    return replace(shop, **{name: column[rows] for name, column in vars(shop).items() if name != "size"})
+
+
 def generated_dataset(folder):
     """Large enough for figures that are steady to about a percent."""
     return read_dataset(

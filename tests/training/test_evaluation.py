@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from crossrec.data.histories import NO_TIME
+from crossrec.engine.live_counts import LikeChanges, LiveCounts
 from crossrec.models.blend import UserGroup
 from crossrec_training.evaluation.held_out_files import report_on
 from crossrec_training.evaluation.splits import split_log
 from crossrec_training.evaluation.statistics import balanced
+from crossrec_training.evaluation.timeline import LikeLog, Timeline
 from crossrec_training.runtime.processes import ONE_PROCESS
 from tests.support.shops import checkerboard, dataset_of, event
 from tests.support.timed_shops import END, timed_shop
@@ -76,3 +78,17 @@ def test_no_one_key_outweighs_the_others():
 def test_a_model_with_scales_but_no_rating_model_is_scored_on_ranking_alone(dataset, checkpoint):
     report = report_on(replace(checkpoint.model, ratings=None), dataset, np.arange(len(dataset.arrivals)) % 10 == 0)
     assert ([entry.domain for entry in report.ranking], report.ratings) == (["books", "films"], [])
+
+
+def test_a_timeline_counts_the_likes_that_stood_at_each_moment(gift_log):
+    split = split_log(gift_log, ONE_PROCESS, 0)
+    events, since = gift_log.histories, split.cuts["gifts"].tuned_from
+    timeline, counts = (
+        Timeline(LikeLog.of(gift_log, events, since, ONE_PROCESS), split.report.values()),
+        LiveCounts(np.empty(0)),
+    )
+    for moment, changes in zip(timeline.moments.tolist(), timeline.changes, strict=True):
+        likes, counts = events.where(events.times < moment).interactions.likes, counts.with_changes(changes, moment)
+        afresh = LiveCounts(np.empty(0)).with_changes(LikeChanges(likes.items, likes.weights, likes.times), moment)
+        found, expected = (each.trends(len(gift_log.items), moment).likes for each in (counts, afresh))
+        np.testing.assert_allclose(found, expected, atol=0.02)

@@ -1,17 +1,24 @@
 """A retrain on a log that has changed little goes on from the live version."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from crossrec.models.inputs import ModelInput
+from crossrec_training.models.als import AlsSettings
+from crossrec_training.models.base import WarmStart
+from crossrec_training.models.isgd import spec as isgd
+from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.models.registry import MODELS
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import Options
 from crossrec_training.release import update
 from crossrec_training.run import Run
 from crossrec_training.runtime.processes import ONE_PROCESS
 from tests.support import storefront
-from tests.support.shops import event, train_on
+from tests.support.shops import checkerboard, dataset_of, event, train_on
 from tests.support.timed_shops import END
 
 
@@ -73,3 +80,51 @@ def test_anything_more_than_a_little_growth_is_tuned_anew(gift_checkpoint, tmp_p
     described = [each | {"description": f"word{n // 2}"} for n, each in enumerate(storefront.items())]
     for arguments in ((events[300:],), (events, more), (events, [event("ann", "cards", "c")]), (events, (), described)):
         assert not is_enough(later_log(tmp_path, gift_checkpoint, *arguments))
+
+
+def test_a_large_log_is_fitted_once_and_updated_from_those_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("crossrec_training.run.LARGE_LOG", 0)
+    from_scratch, fit = Counter(), Run.fit
+
+    def counting(run, fit_model, training, starts, settings, on_epoch, warm_start=None):
+        from_scratch[settings] += warm_start is None
+        return fit(run, fit_model, training, starts, settings, on_epoch, warm_start)
+
+    monkeypatch.setattr(Run, "fit", counting)
+    log = dataset_of(checkerboard(), tmp_path)
+    first = train_on(log).checkpoint
+    updated, refusal = train_on(log, first)
+    costly = (AlsSettings, IsgdSettings)
+    assert [count for settings, count in from_scratch.items() if isinstance(settings, costly)] == [1, 1, 1]
+    assert (refusal, updated.provenance.settings["updates"]) == (None, 1)
+    assert "no domain is fitted alone" in " ".join(first.provenance.report.notes)
+
+
+@pytest.mark.parametrize("name", ["als", "etl", "isgd"])
+def test_warm_starts_keep_what_was_learned_and_learn_a_new_item(name, dataset):
+    """The earlier model has not seen the first item, so all the others have new numbers."""
+    run, everything = Run(dataset, Options("cpu"), ONE_PROCESS), TrainingSet.of(dataset, ONE_PROCESS)
+    earlier = TrainingSet.of(dataset, ONE_PROCESS, dataset.histories.where(dataset.histories.items != 0))
+    fit, space = (
+        (isgd.fit_isgd, isgd.SEARCH_SPACE)
+        if name == "isgd"
+        else (MODELS[name].fit, MODELS[name].search_space(run.options, 1))
+    )
+
+    def fitted(training, warm_start=None):
+        return run.fit(fit, training, training.bounds(), space.start, lambda _: None, warm_start)
+
+    def scores(model):
+        rows, size = dataset.interactions, everything.items.span(0).stop
+        if name == "isgd":
+            asked = (size * np.arange(len(rows) + 1), np.tile(np.arange(size), len(rows)))
+            return model.predict(rows, *asked).reshape(-1, size)
+        users = ModelInput(dataset.histories, rows.likes, slice(0, size))
+        return model.queries(users, np.ones((len(rows), 2), np.float32)) @ model.table[:size].T
+
+    model, numbers = fitted(earlier), earlier.numbers
+    for _ in range(4):
+        model, numbers = fitted(everything, WarmStart(model, numbers, numbers[:0], 0.01)), everything.numbers
+    warm, cold = scores(model), scores(fitted(everything))
+    assert np.corrcoef(warm.ravel(), cold.ravel())[0, 1] > 0.9
+    assert np.corrcoef(warm[:, 0], cold[:, 0])[0, 1] > 0.7

@@ -17,6 +17,9 @@ from crossrec_training.options import Options
 from crossrec_training.runtime.processes import Processes
 from crossrec_training.runtime.selection import Selected, Selection
 
+# Events. Beyond this, fitting takes most of a run, so each model is fitted from scratch only once and on all domains.
+LARGE_LOG = 1_000_000
+
 
 class Sizes(NamedTuple):
     """What each process holds, without the events that mean nothing."""
@@ -42,6 +45,10 @@ class Run:
     @property
     def events(self) -> int:
         return int(self.sizes.events.sum())
+
+    @property
+    def is_large(self) -> bool:
+        return self.events > LARGE_LOG
 
     def fit(
         self,

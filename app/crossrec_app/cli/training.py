@@ -1,6 +1,7 @@
 """`crossrec train` and `worker`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -77,12 +78,14 @@ def train(
     options = Options(device or settings.device, seed, budget, ranker, recipe, read_variants(etl, isgd), retune)
     with open_processes(options.device, process_count) as processes, progress_bar() as report:
         if files and out:
-            from crossrec.files.offline import open_events
+            from crossrec.files.offline import read_dataset
 
             require_vacant(out)
             report(0, "reading events")
-            with open_events([*files, *(more_files or ())], settings.event_types, items or ()) as build:
-                dataset = processes.share_out(build)
+            paths = [*files, *(more_files or ())]
+            if processes.size > 1 and any(path == Path("-") or path.is_fifo() for path in paths):
+                raise InvalidInputError("each process reads the events itself, so give a file and not a pipe")
+            dataset = processes.read_shards(partial(read_dataset, paths, settings.event_types, items or ()))
             trained, activated = pipeline.train(Run(dataset, options, processes), Progress(report)), False
             write_checkpoint(trained.checkpoint, out.resolve())
         else:

@@ -1,8 +1,12 @@
 """The log and the catalog at one moment, as arrays."""
 
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from crossrec.arrays import Ints
 from crossrec.data.histories import Histories
@@ -14,7 +18,7 @@ from crossrec.errors import InvalidInputError
 
 
 class Shard(NamedTuple):
-    """One of some disjoint parts of the users. A user's part depends on nothing but their id."""
+    """One of some disjoint parts of the users. A user's part is the start of their id's MD5, modulo their number."""
 
     number: int  # from 0
     of: int
@@ -30,6 +34,15 @@ class Shard(NamedTuple):
 EVERYONE = Shard(0, 1)
 
 
+class Outline(NamedTuple):
+    """What the other shards need to know of one."""
+
+    items: ItemIndex
+    scales: dict[str, RatingScale]
+    snapshot_at: int
+    events: int
+
+
 @dataclass(frozen=True)
 class Dataset:
     """Domains and the items in each are sorted by name, so that two data sets number their common items in order."""
@@ -37,7 +50,7 @@ class Dataset:
     items: ItemIndex  # those with events, and those in the catalog
     features: ItemFeatures
     scales: dict[str, RatingScale]
-    histories: Histories  # of one shard of the users; all else is about the whole
+    histories: Histories  # in several processes, of one shard of the users; all else is about the whole
     arrivals: Ints  # when each event of the histories arrived
     snapshot_at: int  # when the last event arrived
     events: int
@@ -51,3 +64,30 @@ class Dataset:
         likes = self.interactions.likes
         inside = likes.where(likes.within(self.items.span_of(domain))).lengths
         return int(((inside > 0) & (inside < likes.lengths)).sum())
+
+    def sample(self, events: int) -> Self:
+        """With only so many of the users, evenly spread, as have at most about that many events."""
+        step, users = len(self.arrivals) // events + 1, self.histories.users
+        histories = self.histories.where(kept := users % step == 0).without_empty_users()
+        return replace(self, histories=histories, arrivals=self.arrivals[kept])
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(self.items, self.scales, self.snapshot_at, self.events)
+
+    def beside(self, others: Sequence[Outline]) -> Self:
+        """One shard's data set with the items and the counts of the other shards too."""
+        parts, ids = [self.outline, *others], defaultdict[str, set[str]](set)
+        for index in (each.items for each in parts):
+            for domain, first, stop in zip(index.domains, index.starts, index.starts[1:], strict=False):
+                ids[domain].update(index.ids(np.arange(first, stop)))
+        items = ItemIndex.of({domain: sorted(ids[domain]) for domain in sorted(ids)})
+        return replace(
+            self,
+            items=items,
+            features=self.features.take(items.numbers_in(self.items)),
+            scales={domain: scale for each in parts for domain, scale in each.scales.items()},
+            histories=self.histories.renumbered(self.items.numbers_in(items)),
+            snapshot_at=max(each.snapshot_at for each in parts),
+            events=sum(each.events for each in parts),
+        )

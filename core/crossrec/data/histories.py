@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Flags, Floats, Ints, brief_kernel, pair_keys
+from crossrec.arrays import Flags, Floats, Ints, brief_kernel, find_keys, pair_keys
 from crossrec.data.interactions import Interactions
 from crossrec.data.user_rows import UserRows
 
@@ -42,7 +42,7 @@ class Histories(UserRows):
         if self.weights.all():
             return self
         likes = self.interactions.likes
-        liked = np.isin(pair_keys(self.users, self.items), pair_keys(likes.users, likes.items))
+        liked = find_keys(pair_keys(likes.users, likes.items), pair_keys(self.users, self.items)) >= 0
         return self.where(liked & (self.weights > 0))
 
     def last(self, count: int) -> Self:

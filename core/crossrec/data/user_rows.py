@@ -1,11 +1,12 @@
 """The shape that histories and interactions share: columns of rows, grouped by user."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from crossrec.arrays import Flags, Ints, offsets, ranges
+from crossrec.arrays import Flags, Ints, distinct, offsets, ranges
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,15 @@ class UserRows:
         """Each user's items here and in `other`."""
         order = np.concatenate([self.users, other.users]).argsort(kind="stable")
         return UserRows(self.starts + other.starts, np.concatenate([self.items, other.items])[order])
+
+    def without_empty_users(self) -> Self:
+        return replace(self, starts=distinct(self.starts))
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        """The users of several, one after the other."""
+        columns = (np.concatenate([getattr(each, name) for each in parts]) for name in cls.__match_args__[1:])
+        return cls(offsets(np.concatenate([each.lengths for each in parts])), *columns)
 
     def within(self, span: slice) -> Flags:
         """Which rows are about an item whose number lies in `span`."""

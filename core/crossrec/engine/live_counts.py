@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Floats, Ints, kernel
+from crossrec.arrays import Flags, Floats, Ints, kernel
 from crossrec.data.histories import NO_TIME
 from crossrec.data.interactions import Interactions
 from crossrec.models.allowed import Allowed
@@ -51,6 +51,13 @@ class LikeChanges(NamedTuple):
         totals = np.add.reduceat(ordered.weights.astype(np.float64), firsts)
         return ordered.take(firsts)._replace(weights=totals).take(totals.nonzero()[0])
 
+    def condensed(self, keep_from: int) -> "LikeChanges":
+        """One domain's likes in fewer entries that count the same: those whose times do not matter are added up."""
+        is_timed = _needs_time(self, keep_from)
+        totals = np.bincount(self.items, self.weights * ~is_timed).astype(np.float64)
+        older = LikeChanges(items := totals.nonzero()[0], totals[items], np.full(len(items), NO_TIME))
+        return older.joined(self.take(is_timed.nonzero()[0])).netted()
+
 
 class Bestsellers:
     """Ranks a domain's items by their likes. An item's score is its share of all the likes."""
@@ -91,11 +98,7 @@ class LiveCounts:
         totals = np.bincount(changes.items, changes.weights, len(self.totals)).astype(np.float64)
         totals[: len(self.totals)] += self.totals
         recent = self.recent.joined(changes)
-        for_trends = max(_busy_until(recent), 0) - TREND_HORIZON
-        if len(recent.times) > _MOST_FOR_TRENDS:
-            for_trends = max(for_trends, np.partition(recent.times, -_MOST_FOR_TRENDS)[-_MOST_FOR_TRENDS])
-        keep_from = min(keep_from, for_trends)
-        return type(self)(totals, recent.take((recent.times >= keep_from).nonzero()[0]))
+        return type(self)(totals, recent.take(_needs_time(recent, keep_from).nonzero()[0]))
 
     def at_least(self, floors: Floats) -> Self:
         """With the totals of the first items raised to these."""
@@ -146,6 +149,13 @@ class LiveCounts:
         likes = np.zeros(size)
         np.maximum(self.totals, 0, out=likes[: len(self.totals)])
         return likes
+
+
+def _needs_time(likes: LikeChanges, keep_from: int) -> Flags:
+    for_trends = max(_busy_until(likes), 0) - TREND_HORIZON
+    if len(likes.times) > _MOST_FOR_TRENDS:
+        for_trends = max(for_trends, np.partition(likes.times, -_MOST_FOR_TRENDS)[-_MOST_FOR_TRENDS])
+    return likes.times >= min(keep_from, for_trends)
 
 
 def _busy_until(likes: LikeChanges) -> int:

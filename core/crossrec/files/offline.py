@@ -1,9 +1,7 @@
 """Reads exported events and items as a data set, for training where there is no database."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from crossrec import clock
@@ -14,21 +12,16 @@ from crossrec.files.reading.event_rows import stage_events
 from crossrec.files.reading.item_rows import stage_items
 from crossrec.files.reading.ratings import settle_scales
 from crossrec.files.reading.sources import ReadOptions
-from crossrec.files.snapshot import ITEM_TYPES, build_dataset
+from crossrec.files.snapshot import ITEM_TYPES, build_dataset, in_shard
 from crossrec.files.workspace import Workspace, open_workspace
 
 
-def read_dataset(paths: Sequence[Path], types: EventTypes, item_paths: Sequence[Path] = ()) -> Dataset:
-    with open_events(paths, types, item_paths) as build:
-        return build(EVERYONE)
-
-
-@contextmanager
-def open_events(
-    paths: Sequence[Path], types: EventTypes, item_paths: Sequence[Path] = ()
-) -> Iterator[Callable[[Shard], Dataset]]:
+def read_dataset(
+    paths: Sequence[Path], types: EventTypes, item_paths: Sequence[Path] = (), shard: Shard = EVERYONE
+) -> Dataset:
+    """Of several shards, only the first gets the catalog."""
     with open_workspace() as workspace:
-        if item_paths:
+        if item_paths and shard.number == 0:
             _load_catalog(workspace, item_paths)
         staging = stage_events(workspace, paths, ReadOptions())
         scales = settle_scales(staging, {}, None)
@@ -38,9 +31,9 @@ def open_events(
             SELECT * REPLACE (coalesce(received_at, {clock.now()}) AS received_at),
                    coalesce(occurred_at, received_at, {PLACEHOLDER_TIME}) AS stated_time,
                    (file::BIGINT << 40) + record AS seq
-            FROM staged
+            FROM staged WHERE {in_shard(shard)}
         """)
-        yield partial(build_dataset, workspace, scales, types)
+        return build_dataset(workspace, scales, types)
 
 
 def _load_catalog(workspace: Workspace, paths: Sequence[Path]) -> None:

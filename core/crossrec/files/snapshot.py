@@ -26,21 +26,26 @@ ITEM_TYPES = dict.fromkeys(("domain", "item_id", "title"), "VARCHAR") | {
 _EMPTY_CATALOG = f"CREATE TABLE IF NOT EXISTS catalog ({', '.join(map(' '.join, ITEM_TYPES.items()))})"
 
 
-def read_log(database: Database, types: EventTypes, most_events: int | None = None) -> Dataset:
-    """With `most_events`, it has the histories of only so many users as have about that many events."""
+def read_log(database: Database, types: EventTypes, shard: Shard = EVERYONE) -> Dataset:
+    """Of several shards, only the first gets the catalog."""
     with open_workspace() as workspace:
-        scales = take_snapshot(workspace, database)
-        load_catalog(workspace, database, list(scales))
-        shards = workspace.value("SELECT count(*) FROM events") // most_events + 1 if most_events else 1
-        return build_dataset(workspace, scales, types, Shard(0, shards))
+        scales = take_snapshot(workspace, database, shard)
+        if shard.number == 0:
+            load_catalog(workspace, database, list(scales))
+        return build_dataset(workspace, scales, types)
 
 
-def take_snapshot(workspace: Workspace, database: Database) -> Scales:
+def in_shard(shard: Shard) -> str:
+    """The condition on a `user_id` in a workspace."""
+    return f"('0x' || left(md5(user_id), 7))::INT % {shard.of:d} = {shard.number:d}" if shard.of > 1 else "true"
+
+
+def take_snapshot(workspace: Workspace, database: Database, shard: Shard = EVERYONE) -> Scales:
     """The events as they stood at one moment, however many arrive meanwhile. Returns that moment's domains."""
     path = workspace.folder / "events.csv"
     with database.snapshot() as connection:
         scales = read_domains(connection)
-        dump.dump_events(connection, path)
+        dump.dump_events(connection, path, shard)
     workspace.duck.execute(
         """CREATE TABLE events AS FROM read_csv(
             ?, columns = ?, auto_detect = false, header = false,
@@ -64,9 +69,7 @@ def load_catalog(workspace: Workspace, database: Database, domains: list[str], *
     workspace.rows("CREATE OR REPLACE TABLE catalog AS FROM read_ndjson(?, columns = ?)", str(path), ITEM_TYPES)
 
 
-def build_dataset(
-    workspace: Workspace, scales: Scales, types: EventTypes, shard: Shard = EVERYONE, users_from: str = "events"
-) -> Dataset:
+def build_dataset(workspace: Workspace, scales: Scales, types: EventTypes, users_from: str = "events") -> Dataset:
     """Also leaves the tables `users` and `items`, which give each one's `number`, for those who need the ids.
 
     Its users are those in the table `users_from`.
@@ -75,8 +78,7 @@ def build_dataset(
         {_EMPTY_CATALOG};
         CREATE OR REPLACE TABLE users AS
             SELECT user_id, (row_number() OVER (ORDER BY user_id) - 1)::INTEGER AS number
-            FROM (SELECT DISTINCT user_id FROM {users_from})
-            WHERE md5_number_lower(user_id) % {shard.of:d} = {shard.number:d};
+            FROM (SELECT DISTINCT user_id FROM {users_from});
         CREATE TABLE IF NOT EXISTS items AS
             SELECT domain, item_id, (row_number() OVER (ORDER BY domain, item_id) - 1)::INTEGER AS number
             FROM (SELECT domain, item_id FROM events UNION SELECT domain, item_id FROM catalog)

@@ -8,7 +8,7 @@ import numpy as np
 
 from crossrec.arrays import Flags, Ints, brief_kernel
 from crossrec.models.base import NOTHING
-from crossrec.models.lookup import EMPTY, new_table, slot_of
+from crossrec.models.lookup import EMPTY, enter, new_table, slot_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +60,13 @@ class Allowed(NamedTuple):
 
 @brief_kernel
 def _first(admitted: Flags, blocked: Ints, order: Ints, k: int) -> Ints:
-    barred = np.zeros(len(admitted), np.bool_)
-    for position in blocked:
-        if 0 <= position < len(barred):
-            barred[position] = True
+    barred = new_table(len(blocked))
+    enter(barred, blocked)
     found, count = np.empty(k, np.int64), 0
     for position in order:
         if count == k:
             break
-        if admitted[position] and not barred[position]:
+        if admitted[position] and barred[slot_of(barred, position)] == EMPTY:
             found[count] = position
             count += 1
     return found[:count]

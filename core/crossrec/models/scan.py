@@ -8,6 +8,7 @@ In hundreds of dimensions a vector never points straight along a query, so the b
 training calibrates for each index.
 """
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,7 @@ _SELECTIVE = 0.2  # a filter that admits under this share has its rows listed, w
 _SAMPLE_EVERY = 8
 _FEW = 500  # admitted items, which are scanned with no slack
 _EVERY_ROW = np.array([-1], np.int32)
+_threads = threading.local()
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,15 @@ class ScanIndex:
         among = admitted.rows_in(self.rows) if admitted.count < _SELECTIVE * len(self.rows) else _EVERY_ROW
         arguments: list[Any] = [self.order, self.rows, self.query_basis, self.units, self.steps, self.heads, self.tails]
         arguments += [self.lengths, self.tail_lengths, np.float32(slack if admitted.count > _FEW else 1), vectors]
-        arguments += [*sparse, among, admitted.flags, allowed.blocked_starts, allowed.blocked]
+        arguments += [*sparse, among, admitted.flags, allowed.blocked_starts, allowed.blocked, _zeros(len(self.rows))]
         return _scan(k + 6 + k // 8 + spare, *arguments)  # a few more than k, since the codes are rounded
+
+
+def _zeros(size: int) -> Floats:
+    """This thread's own, since making a million zeros takes as long as a scan."""
+    if len(zeros := getattr(_threads, "zeros", np.empty(0, np.float32))) < size:
+        zeros = _threads.zeros = np.zeros(size, np.float32)
+    return zeros
 
 
 def _bases(items: Floats, queries: Floats) -> tuple[Floats, Floats, Floats]:
@@ -115,9 +124,11 @@ def _scan(
     admitted: Flags,
     blocked_starts: Ints,
     blocked: Ints,
+    extra: Floats,
 ) -> Ints:
+    """`extra` holds a user's sparse terms by row. It is all zeros before and after."""
     found = np.full((len(vectors), count), NOTHING, np.int64)
-    extra, codes = np.zeros(len(order), np.float32), np.empty(len(units), np.int16)
+    codes = np.empty(len(units), np.int16)
     is_listed = len(among) == 0 or among[0] >= 0
     for user in range(len(vectors)):
         touched, reached = np.empty(sparse_starts[user + 1] - sparse_starts[user], np.int32), 0

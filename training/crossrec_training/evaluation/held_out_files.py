@@ -6,9 +6,11 @@ from crossrec.arrays import Flags
 from crossrec.data.dataset import Dataset
 from crossrec.models.model import Model
 from crossrec.reports import Report
-from crossrec_training.evaluation.cases import Cases, Segment, Targets, make_cases
-from crossrec_training.evaluation.replay import Replay, Timeline
+from crossrec_training.evaluation.cases import END_OF_TIME, Cases, Segment, Targets, make_cases
+from crossrec_training.evaluation.replay import Replay
 from crossrec_training.evaluation.report import report_ranking, report_ratings
+from crossrec_training.evaluation.timeline import LikeLog, Timeline
+from crossrec_training.runtime.processes import ONE_PROCESS
 
 
 def report_on(model: Model, dataset: Dataset, tested: Flags) -> Report:
@@ -25,5 +27,5 @@ def report_on(model: Model, dataset: Dataset, tested: Flags) -> Report:
     likes = cases_of(pairs.weights > 0, model.items.domains, rated=False)
     # A domain can have a scale and no ratings.
     ratings = cases_of(~np.isnan(pairs.ratings), list(model.scales) if model.ratings else [], rated=True)
-    replay = Replay(Timeline(dataset, visible, likes.values()), model)
+    replay = Replay(Timeline(LikeLog.of(dataset, visible, END_OF_TIME, ONE_PROCESS), likes.values()), model)
     return Report(ranking=report_ranking(replay, likes), ratings=report_ratings(model, dataset, ratings))

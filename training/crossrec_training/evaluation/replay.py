@@ -1,33 +1,31 @@
 """Puts held-out cases to the engine as requests, against the whole catalog, with the live counts of their time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from crossrec.arrays import Floats, Ints
 from crossrec.data.dataset import Dataset
-from crossrec.data.histories import NO_TIME, Histories
+from crossrec.data.histories import Histories
 from crossrec.data.item_index import UNKNOWN
 from crossrec.engine.candidates import Candidates
 from crossrec.engine.catalog import Catalog
 from crossrec.engine.controls import Controls
 from crossrec.engine.engine import Engine
-from crossrec.engine.live_counts import LikeChanges
 from crossrec.models.base import NOTHING
 from crossrec.models.model import Model
 from crossrec.threads import in_parallel
 from crossrec_training.evaluation.cases import Cases
+from crossrec_training.evaluation.timeline import Timeline
 
 K = 10
 _TOP_K = Controls(K)
-_STEPS, _FEWEST_STEPS, _WORK = 60, 12, 200_000_000  # moments at which the live counts are brought up to date
-Result = TypeVar("Result")
-_REQUESTS_PER_STEP = 30  # at least; with fewer, the counts hardly change from one step to the next
 _REQUESTS_PER_TASK = 256
+
+Result = TypeVar("Result")
 
 
 class Ranked(NamedTuple):
@@ -41,32 +39,6 @@ class Ranked(NamedTuple):
     def ndcg(self) -> Floats:
         gains: Floats = 1 / np.log2(self.places + 2)
         return gains
-
-
-class Timeline:
-    """The log in steps: at each of `moments`, what has changed in the likes since the one before."""
-
-    def __init__(self, dataset: Dataset, visible: Histories, cases: Iterable[Cases], steps: int = _STEPS) -> None:
-        times = np.concatenate([np.empty(0, np.int64), *(each.request_times for each in cases)])
-        self.dataset, self._visible = dataset, visible
-        # Each step costs about as much as going over the catalog and the likes of some weeks.
-        affordable = _WORK // (10 * len(dataset.items) + len(visible.items) // 5)
-        steps = int(np.clip(min(affordable, len(times) // _REQUESTS_PER_STEP), _FEWEST_STEPS, steps))
-        shares = np.append(np.arange(steps) / steps, 1)
-        self.moments = np.unique(np.quantile(times, shares, method="lower")) if len(times) else times
-
-    @cached_property
-    def changes(self) -> list[LikeChanges]:
-        visible, found = self._visible, []
-        steps = self.moments.searchsorted(visible.times, "right")
-        order = steps.argsort(kind="stable")
-        users_by_step = np.split(visible.users[order], steps[order].searchsorted(np.arange(1, len(self.moments) + 1)))
-        for users, (start, end) in zip(users_by_step, pairwise([NO_TIME, *self.moments.tolist()]), strict=False):
-            active = visible.of_users(np.unique(users))
-            found.append(
-                LikeChanges.between(*(active.where(active.times < time).interactions for time in (start, end)))
-            )
-        return found
 
 
 @dataclass(frozen=True)
@@ -162,29 +134,39 @@ def with_catalog(model: Model, dataset: Dataset) -> Engine:
     return engine
 
 
-def predict_ratings(model: Model, dataset: Dataset, cases: Cases) -> Floats:
-    """Unclipped, and NaN where the model has no prediction."""
-    return predict_with(with_catalog(model, dataset) if model.rating_context else Engine.of(model), dataset, cases)
+@dataclass(frozen=True)
+class RatingReplay:
+    """Asks one model for held-out ratings."""
 
+    engine: Engine
+    dataset: Dataset
 
-def predict_with(engine: Engine, dataset: Dataset, cases: Cases) -> Floats:
-    numbers = engine.catalog.renumbering(dataset.items)
-    histories, items = cases.histories.renumbered(numbers), numbers[cases.targets.items]
+    @classmethod
+    def of(cls, model: Model, dataset: Dataset) -> Self:
+        return cls(with_catalog(model, dataset) if model.rating_context else Engine.of(model), dataset)
 
-    def predict(requests: Ints) -> Floats:
-        starts = cases.targets.requests.searchsorted(np.append(requests, requests[-1] + 1))
-        return engine.predict(histories.of_users(requests), starts - starts[0], items[starts[0] : starts[-1]])
+    def predict(self, cases: Cases) -> Floats:
+        """Unclipped, and NaN where the model has no prediction."""
+        histories, items = cases.histories.renumbered(self._numbers), self._numbers[cases.targets.items]
 
-    return np.concatenate(list(in_parallel(predict, _in_parts(np.arange(len(histories))))))
+        def predict(requests: Ints) -> Floats:
+            starts = cases.targets.requests.searchsorted(np.append(requests, requests[-1] + 1))
+            return self.engine.predict(histories.of_users(requests), starts - starts[0], items[starts[0] : starts[-1]])
 
+        return np.concatenate(list(in_parallel(predict, _in_parts(np.arange(len(histories))))))
 
-def rating_errors(model: Model, dataset: Dataset, domain: str, cases: Cases) -> Floats:
-    """As a request is answered: within the scale, and for an item that the model lacks, with the domain's average."""
-    scale, number = dataset.scales[domain], model.items.domain_numbers.get(domain, UNKNOWN)
-    average = model.ratings.means[number] if model.ratings and number != UNKNOWN else np.nan
-    predictions = np.nan_to_num(predict_ratings(model, dataset, cases), nan=np.nan_to_num(average, nan=scale.middle))
-    errors: Floats = predictions.clip(scale.low, scale.high) - cases.targets.ratings
-    return errors
+    def errors(self, domain: str, cases: Cases) -> Floats:
+        """As a request is answered: within the scale, and with the domain's average for an item that is unknown."""
+        model, scale = self.engine.model, self.dataset.scales[domain]
+        number = model.items.domain_numbers.get(domain, UNKNOWN)
+        average = model.ratings.means[number] if model.ratings and number != UNKNOWN else np.nan
+        predictions = np.nan_to_num(self.predict(cases), nan=np.nan_to_num(average, nan=scale.middle))
+        errors: Floats = predictions.clip(scale.low, scale.high) - cases.targets.ratings
+        return errors
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        return self.engine.catalog.renumbering(self.dataset.items)
 
 
 def _in_parts(requests: Ints) -> list[Ints]:

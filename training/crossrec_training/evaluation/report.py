@@ -10,7 +10,7 @@ from crossrec.models.model import Model, empty_model
 from crossrec.reports import RankingEntry, RatingEntry
 from crossrec_training.evaluation.cases import END_OF_TIME, MANY_REPEATS, Cases, Segment
 from crossrec_training.evaluation.metrics import ranking_entry, rating_entry
-from crossrec_training.evaluation.replay import Replay, rating_errors
+from crossrec_training.evaluation.replay import RatingReplay, Replay
 from crossrec_training.evaluation.splits import Timed
 
 _REQUESTS_FOR_GAINS = 1_000
@@ -102,17 +102,17 @@ def report_model_gains(replay: Replay, cases: Mapping[Segment, Cases]) -> dict[s
 def report_ratings(
     model: Model, dataset: Dataset, cases: Mapping[Segment, Cases], single_domain: Mapping[str, Model] | None = None
 ) -> list[RatingEntry]:
-    entries = []
+    replay, entries = RatingReplay.of(model, dataset), []
     for (domain, group), each in cases.items():
         errors = {
-            "model": rating_errors(model, dataset, domain, each),
-            "item_average": rating_errors(model, dataset, domain, each.with_events(each.histories.items < 0)),
+            "model": replay.errors(domain, each),
+            "item_average": replay.errors(domain, each.with_events(each.histories.items < 0)),
         }
         if single_domain is not None and group == UserGroup.COLD:
             errors["single_domain"] = errors["item_average"]
         elif single_domain and group == UserGroup.WARM and domain in single_domain:
             own = each.with_events(each.histories.within(dataset.items.span_of(domain)))
-            errors["single_domain"] = rating_errors(single_domain[domain], dataset, domain, own)
+            errors["single_domain"] = RatingReplay.of(single_domain[domain], dataset).errors(domain, own)
         entries.append(rating_entry(Segment(domain, group), each, errors))
     return entries
 

@@ -4,7 +4,7 @@ A domain whose events have times is cut by time. In any other, whole pairs of a 
 In both, some users give up the whole domain, which shows what their other domains tell about it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crossrec import clock
-from crossrec.arrays import Flags, Ints, pair_keys
+from crossrec.arrays import Flags, Ints, distinct, pair_keys
 from crossrec.data.dataset import Dataset
 from crossrec.data.histories import Histories
 from crossrec.reports import HeldOut
@@ -20,6 +20,7 @@ from crossrec_training.evaluation.carts import Carts
 from crossrec_training.evaluation.cases import END_OF_TIME, Cases, Segment, Targets, make_cases, make_visits
 from crossrec_training.evaluation.sampling import at_most, shuffled_places
 from crossrec_training.evaluation.time_split import Cuts, find_cuts, pick_visits, with_times_of_day
+from crossrec_training.evaluation.timeline import STEPS, LikeLog, Timeline
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.runtime.processes import Processes
 
@@ -45,9 +46,13 @@ class Split:
     tuning: dict[Segment, Cases]
     report_training: TrainingSet  # to fit on for the report; the same object if the two would hardly differ
     report: dict[Segment, Cases]
-    visible: Histories  # the events that the report's requests can know of, once their time has come
+    likes: LikeLog | None  # None for ratings, which live counts have no say in
     cuts: dict[str, Cuts | None]
     timed: dict[str, Timed]  # none for ratings
+
+    def timeline(self, cases: Iterable[Cases], steps: int = STEPS) -> Timeline:
+        assert self.likes
+        return Timeline(self.likes, cases, steps)
 
     @property
     def held_out(self) -> dict[str, HeldOut]:
@@ -125,21 +130,26 @@ class _Splitter:
         withheld[0] |= withheld[1] & shares_training_set
         kept = ~withheld[:, self.pair_of_event]
         replayed = self.replayed.histories if any(cuts.values()) else histories
-        for_tuning, for_report = map(replayed.where, kept)
-        tuning: dict[Segment, Cases] = {}
-        report: dict[Segment, Cases] = {}
-        for name, (to_tune_on, to_report_on) in targets.items():
-            tuning |= make_cases(self.dataset, for_tuning, name, to_tune_on, rated=self.rated)
-            report |= make_cases(self.dataset, for_report, name, to_report_on, rated=self.rated)
+        tuning = self.cases_of(replayed.where(kept[0]), {name: each[0] for name, each in targets.items()})
+        visible = replayed.where(kept[1])
+        report = self.cases_of(visible, {name: each[1] for name, each in targets.items()})
         timed = {
-            name: self.more_cases(name, cut, targets[name], for_report)
+            name: self.more_cases(name, cut, targets[name], visible)
             for name, cut in cuts.items()
             if cut and not self.rated
         }
+        likes = None if self.rated else LikeLog.of(self.dataset, visible, min(each[0] for each in ends), processes)
+        del visible
         training = report_training = TrainingSet.of(self.dataset, processes, histories.where(kept[0]), before[0])
         if not shares_training_set:
             report_training = TrainingSet.of(self.dataset, processes, histories.where(kept[1]), before[1])
-        return Split(training, tuning, report_training, report, for_report, cuts, timed)
+        return Split(training, tuning, report_training, report, likes, cuts, timed)
+
+    def cases_of(self, visible: Histories, targets: Mapping[str, Targets]) -> dict[Segment, Cases]:
+        found: dict[Segment, Cases] = {}
+        for domain, own in targets.items():
+            found |= make_cases(self.dataset, visible, domain, own, rated=self.rated)
+        return found
 
     def more_cases(self, domain: str, cuts: Cuts, targets: list[Targets], visible: Histories) -> Timed:
         (to_tune_on, share), (to_report_on, _) = (make_visits(self.dataset, visible, each) for each in targets)
@@ -155,7 +165,7 @@ class _Splitter:
         np.minimum.at(first, self.pair_users[known], self.pairs.items[known])
         np.maximum.at(last, self.pair_users[known], self.pairs.items[known])
         has_several = index.domain_of(first) < index.domain_of(last)
-        candidates = [np.unique(self.event_users[events]) for events in testable.values()]
+        candidates = [distinct(self.event_users[events]) for events in testable.values()]
         users = np.concatenate([np.empty(0, np.int32), *candidates])
         domains = np.arange(len(candidates)).repeat([len(each) for each in candidates])
         users, domains = users[has_several[users]], domains[has_several[users]]

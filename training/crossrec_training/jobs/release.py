@@ -1,19 +1,23 @@
 """Trains on a snapshot of the database, stores the checkpoint, and makes it live if it may be."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from crossrec.checkpoint.contents import Checkpoint
+from crossrec.data.dataset import Dataset, Shard
+from crossrec.data.event_types import EventTypes
 from crossrec.errors import CheckpointError, ConflictError, UnavailableError
-from crossrec.files.snapshot import build_dataset, load_catalog, read_log, take_snapshot
-from crossrec.files.workspace import open_workspace
+from crossrec.files.snapshot import read_log
 from crossrec.releases import Releases
 from crossrec.reports import as_json
 from crossrec.settings import Settings
 from crossrec.storage import jobs, versions
+from crossrec.storage.database import Database
+from crossrec.storage.events import count_events_after
 from crossrec_training.options import Options
 from crossrec_training.release.pipeline import Trained, judge_stored, train
 from crossrec_training.run import Run
@@ -40,10 +44,7 @@ def train_and_release(
 ) -> Outcome:
     """With a `lease`, the version is registered together with the job's success, and only if the lease still holds."""
     progress.part(0, 0.03, "reading events")
-    with open_workspace() as workspace:
-        scales = take_snapshot(workspace, releases.database)
-        load_catalog(workspace, releases.database, list(scales))
-        dataset = processes.share_out(partial(build_dataset, workspace, scales, settings.event_types))
+    dataset = processes.read_shards(partial(_read_shard, settings.resolved_database_url(), settings.event_types))
     live, obstacle = _live_checkpoint(releases)
     trained = train(Run(dataset, options, processes, live), progress.part(0.03, 0.98))
     trained = trained._replace(refusal=trained.refusal or obstacle)
@@ -68,9 +69,17 @@ def judge_added_version(releases: Releases, settings: Settings, version: str, pr
     if live is None or live.provenance.version == version:
         return obstacle
     progress.part(0, 0.1, "reading events")
-    dataset = read_log(releases.database, settings.event_types, _EVENTS_TO_JUDGE_ON)
+    with releases.database.read() as connection:
+        events = count_events_after(connection, 0, at_most=None)
+    shard = Shard(0, events // _EVENTS_TO_JUDGE_ON + 1)
+    dataset = replace(read_log(releases.database, settings.event_types, shard), events=events)
     run = Run(dataset, Options(settings.device), Processes.on(settings.device), live)
     return judge_stored(run, releases.store.load(version), progress.part(0.1, 1, "checking"))
+
+
+def _read_shard(url: str, types: EventTypes, shard: Shard) -> Dataset:
+    with Database(url) as database:
+        return read_log(database, types, shard)
 
 
 def _register(connection: Connection, trained: Trained, lease: jobs.Lease | None) -> bool:

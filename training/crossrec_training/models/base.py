@@ -4,8 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from crossrec.arrays import Ints
+import numpy as np
+from torch import Tensor
+
+from crossrec.arrays import Floats, Ints
 from crossrec.data.histories import Histories
+from crossrec.data.item_index import UNKNOWN
 from crossrec.data.words import WordRows
 from crossrec.models.base import RankingModel
 from crossrec.models.blend import UserGroup
@@ -14,6 +18,8 @@ from crossrec_training.runtime.processes import Processes
 
 Settings = TypeVar("Settings")
 EVERY_GROUP = (UserGroup.WARM, UserGroup.SINGLE, UserGroup.COLD, UserGroup.BASKET)
+_ROWS_AT_ONCE = 50_000
+_PASSES_PER_SHARE = 1.5  # so a tenth of new events takes 15% of the usual passes
 
 
 class Epoch(NamedTuple):
@@ -31,6 +37,16 @@ class WarmStart(NamedTuple):
     items: Ints  # each item's number there, or UNKNOWN
     words: Ints  # the same for each word
     new_share: float  # of the events, which it has not seen
+
+    def copy_rows(self, table: Tensor, earlier: Floats, first: int) -> None:
+        """From one of the earlier model's item tables into a new one, whose first row is item number `first`."""
+        numbers = self.items[first : first + len(table)]
+        for known in np.array_split((numbers != UNKNOWN).nonzero()[0], len(numbers) // _ROWS_AT_ONCE + 1):
+            table[known, : earlier.shape[1]] = table.new_tensor(earlier[numbers[known] - self.model.starts[0]])
+
+    def passes(self, usual: int, fewest: int = 1) -> int:
+        """How many passes over all the events it needs, where a fit from scratch makes the usual number."""
+        return min(max(round(usual * self.new_share * _PASSES_PER_SHARE), fewest), usual)
 
 
 class FitInput(NamedTuple):
@@ -98,7 +114,7 @@ class ModelSpec(Generic[Settings]):
     needs_proof: tuple[str, ...] = ()  # signals that are used only if they help beyond chance
     # For a model that can stop early: the settings that end a fit after an epoch, or with None, at its full length.
     stopping_after: Callable[[Settings, int | None], Settings] | None = None
-    starts_warm: bool = False  # whether its fit can go on from the live version's weights
+    starts_warm: Literal["never", "on_large_logs", "always"] = "never"  # whether a fit goes on from earlier weights
     needs_shared_users: bool = True  # for one domain to tell of another
     crosses_domains: Callable[[Settings], bool] = lambda settings: True
 

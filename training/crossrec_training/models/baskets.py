@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from crossrec.arrays import Flags
+from crossrec.arrays import Flags, distinct
 from crossrec.data.histories import NO_ORDER, NO_TIME, Histories
 from crossrec.models.blend import UserGroup
 from crossrec.models.neighbors import Neighbors
@@ -31,12 +31,12 @@ def find_baskets(histories: Histories) -> tuple[Histories, Flags]:
         begins = np.diff(lines.orders, prepend=NO_ORDER) != 0
     else:
         begins = np.diff(lines.times, prepend=NO_TIME) > VISIT_GAP
-    firsts = np.union1d(begins.nonzero()[0], lines.starts)
+    firsts = distinct(np.append(begins.nonzero()[0], lines.starts))
     sizes = np.diff(firsts)
     kept = ((sizes > 1) & (sizes <= _LARGEST)).repeat(sizes)
     baskets = replace(lines, starts=firsts).where(kept)
     usable[usable] = kept
-    return replace(baskets, starts=np.unique(baskets.starts)), usable
+    return baskets.without_empty_users(), usable
 
 
 def _fit(data: FitInput, settings: NeighborSettings) -> Neighbors:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from crossrec.arrays import Flags, Floats, Ints
+from crossrec.arrays import Flags, Floats, Ints, distinct
 from crossrec.data.interactions import Interactions
 from crossrec_training.runtime.processes import Processes
 
@@ -32,7 +32,7 @@ class Likes:
         """`with_rated` keeps the rows that are rated but not liked, as entries of 0."""
         taken = (interactions.weights > 0) | (with_rated and ~np.isnan(interactions.ratings))
         taken &= (interactions.items >= starts[0]) & (interactions.items < starts[-1])
-        row_starts = np.unique(taken.nonzero()[0].searchsorted(interactions.starts))
+        row_starts = distinct(taken.nonzero()[0].searchsorted(interactions.starts))
         entries = (interactions.weights[taken], interactions.items[taken] - int(starts[0]), row_starts)
         return cls(
             csr_matrix(entries, shape=(len(row_starts) - 1, int(starts[-1] - starts[0]))), starts, processes, taken

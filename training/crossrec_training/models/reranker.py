@@ -46,13 +46,16 @@ class Examples(NamedTuple):
 def fit_reranker(examples: Examples, groups: Flags, knows_repeats: bool, seed: int) -> Reranker:
     """Starts as a linear model, and keeps the epoch that is best on the held-out requests. It runs on the CPU."""
     scaling = _find_scaling(examples)
-    inputs = torch.from_numpy(standardize(examples.signals, scaling))
+    inputs = torch.empty(examples.signals.shape).view(len(examples.signals), -1, scaling.shape[1])
+    for first in range(0, len(inputs), _BATCH):
+        part = slice(first, first + _BATCH)
+        inputs[part] = torch.from_numpy(standardize(examples.signals[part], scaling)).transpose(1, 2)
     stands_for, targets = torch.from_numpy(examples.stands_for), torch.from_numpy(examples.targets)
     torch.manual_seed(seed)
-    network = _Network(inputs.shape[1])
+    network = _Network(inputs.shape[2])
 
     def loss(requests: Tensor, linear_only: bool) -> Tensor:
-        scores, wanted = network(inputs[requests], linear_only), targets[requests]
+        scores, wanted = network(inputs.index_select(0, requests), linear_only), targets[requests]
         partition = (scores + stands_for[requests]).logsumexp(1)
         misses = (1 - (_FOCUS * (scores - partition[:, None]).clamp(max=0)).exp()) * (2 / _FOCUS)
         total: Tensor = (misses * wanted).sum() + _NORMALIZING * partition.square() @ wanted.sum(1)
@@ -106,13 +109,15 @@ class _Network(nn.Module):
             nn.Linear(_HIDDEN, _SECOND_HIDDEN),
             nn.Linear(_SECOND_HIDDEN, 1, bias=False),
         )
-        self.layers = nn.Sequential(self._parts[0], nn.ReLU(), self._parts[1], nn.ReLU(), self._parts[2])
+        self.layers = nn.Sequential(
+            self._parts[0], nn.ReLU(inplace=True), self._parts[1], nn.ReLU(inplace=True), self._parts[2]
+        )
         for weight in (self.linear.weight, self._parts[2].weight):
             nn.init.zeros_(weight)
         nn.init.constant_(self.linear.bias, -7)
 
-    def forward(self, inputs: Tensor, linear_only: bool) -> Tensor:
-        rows = inputs.transpose(1, 2).contiguous()
+    def forward(self, rows: Tensor, linear_only: bool) -> Tensor:
+        """(requests, candidates) for `rows` (requests, candidates, signals)."""
         scores: Tensor = self.linear(rows) if linear_only else self.linear(rows) + self.layers(rows)
         return scores[..., 0]
 

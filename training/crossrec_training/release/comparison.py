@@ -15,8 +15,9 @@ from crossrec.data.dataset import Dataset
 from crossrec.models.blend import UserGroup
 from crossrec.models.model import Model
 from crossrec_training.evaluation.cases import Cases, Segment
-from crossrec_training.evaluation.replay import Replay, Timeline, rating_errors
+from crossrec_training.evaluation.replay import RatingReplay, Replay
 from crossrec_training.evaluation.statistics import estimate
+from crossrec_training.evaluation.timeline import Timeline
 
 Merits = dict[str, Floats]  # for each domain, a number for each case; higher is better
 
@@ -54,11 +55,12 @@ class Scoreboard:
     @classmethod
     def for_ratings(cls, dataset: Dataset, cases: Mapping[Segment, Cases]) -> "Scoreboard":
         warm = _warm(cases)
-        return cls(
-            RMSE,
-            warm,
-            lambda model: {name: -(rating_errors(model, dataset, name, each) ** 2) for name, each in warm.items()},
-        )
+
+        def score(model: Model) -> Merits:
+            replay = RatingReplay.of(model, dataset)
+            return {domain: -(replay.errors(domain, each) ** 2) for domain, each in warm.items()}
+
+        return cls(RMSE, warm, score)
 
     @property
     def has_enough_users(self) -> bool:

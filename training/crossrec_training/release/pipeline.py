@@ -105,7 +105,9 @@ def _tune_and_refit(run: Run, progress: Progress) -> _Made:
     validated = [each for each in (ranking, ratings) if each]
 
     everything, refitting = TrainingSet.of(run.dataset, run.processes), progress.part(0.85, 0.97, "refitting")
-    model = _refit(run, everything, ranking.plan if ranking else None, ratings.plan if ratings else None, refitting)
+    starts = {name: start for each in validated if each.fits for name, start in each.fits.hand_over(everything).items()}
+    plans = (ranking.plan if ranking else None, ratings.plan if ratings else None)
+    model = _refit(run, everything, *plans, refitting, starts)
     report = ranking.report if ranking else Report()
     report = replace(
         report,
@@ -134,18 +136,19 @@ def _refit(
     ranking: RankingPlan | None,
     ratings: RatingPlan | None,
     progress: Progress,
-    warm_starts: dict[str, WarmStart] | None = None,
+    warm_starts: dict[str, WarmStart],
 ) -> Model:
     # The ratings first, since their model is the smaller one to hold while the other is fitted.
-    model = ratings.fit(run, everything, progress.part(0, 0.15)) if ratings else everything.model()
+    model = everything.model()
+    if ratings:
+        model = ratings.fit(run, everything, progress.part(0, 0.15), warm_start=warm_starts.pop(isgd.NAME, None))
     rankers = ranking.fit(run, everything, progress.part(0.15, 1), warm_starts=warm_starts) if ranking else {}
     return replace(model, rankers=rankers)
 
 
 def _without_idle_users(run: Run) -> Run:
     """A user whose events all mean nothing would change the random draws, and so the model."""
-    histories = run.dataset.histories
-    return replace(run, dataset=replace(run.dataset, histories=replace(histories, starts=np.unique(histories.starts))))
+    return replace(run, dataset=replace(run.dataset, histories=run.dataset.histories.without_empty_users()))
 
 
 def _require_data(run: Run) -> None:

@@ -8,20 +8,21 @@ from typing import Any
 
 from crossrec.checkpoint.contents import Checkpoint
 from crossrec.reports import Report
-from crossrec_training.evaluation.replay import Timeline
 from crossrec_training.evaluation.splits import split_log
 from crossrec_training.models.base import WarmStart
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import MODEL_OPTIONS
 from crossrec_training.release.comparison import Comparison, Scoreboard
 from crossrec_training.run import Run
+from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.tuning.plans import RankingPlan
-from crossrec_training.tuning.warm_starts import warm_starts
+from crossrec_training.tuning.warm_starts import EarlierFits
 
 _FEWEST_EVENTS = 50_000  # tuning on fewer takes little time
 _MOST_GROWTH = 1.25  # since the last tuning: of any domain's likes, the ratings, or the catalog's words
 _LEAST_KEPT = 0.99  # of the live version's events; more that are gone would linger in its weights
 _UPDATES_IN_A_ROW = 6  # so a daily retrain tunes once a week
+_EVENTS_TO_COMPARE_ON = 1_000_000  # they give as many cases as more would
 _NOTE = "This version is an update, and has the settings and figures of"
 
 
@@ -49,7 +50,7 @@ def is_enough(run: Run, everything: TrainingSet) -> bool:
 def from_live_weights(run: Run, live: Checkpoint, plan: RankingPlan, everything: TrainingSet) -> dict[str, WarmStart]:
     rankers = live.model.rankers
     fitted = {name: rankers[domain].blend.models[name] for domain, each in plan.blends.items() for name in each.weights}
-    return warm_starts(fitted, live.model, everything, _new_share(run, live))
+    return EarlierFits(run, live.model, fitted).hand_over(everything, _new_share(run, live))
 
 
 def kept_report(live: Checkpoint) -> Report:
@@ -60,13 +61,13 @@ def kept_report(live: Checkpoint) -> Report:
 
 def comparisons(run: Run) -> list[Comparison]:
     """With no validation model, the gate sets the update beside the live version itself."""
-    boards = []
+    boards, dataset = [], run.dataset.sample(_EVENTS_TO_COMPARE_ON)
     if run.sizes.likes.any():
-        split = split_log(run.dataset, run.processes, run.options.seed)
-        boards.append(Scoreboard.for_ranking(Timeline(run.dataset, split.visible, split.report.values()), split.report))
+        split = split_log(dataset, ONE_PROCESS, run.options.seed)
+        boards.append(Scoreboard.for_ranking(split.timeline(split.report.values()), split.report))
     if run.sizes.ratings.any():
-        split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
-        boards.append(Scoreboard.for_ratings(run.dataset, split.report))
+        split = split_log(dataset, ONE_PROCESS, run.options.seed, rated=True)
+        boards.append(Scoreboard.for_ratings(dataset, split.report))
     return [Comparison(board, None, None) for board in boards if board.has_enough_users]
 
 

@@ -7,7 +7,7 @@ from crossrec.checkpoint.contents import Checkpoint
 from crossrec.models.base import RankingModel
 from crossrec.models.model import Model
 from crossrec.reports import Report
-from crossrec_training.evaluation.replay import Replay, Timeline
+from crossrec_training.evaluation.replay import Replay
 from crossrec_training.evaluation.report import (
     note_lone_domains,
     note_repeats,
@@ -18,15 +18,19 @@ from crossrec_training.evaluation.report import (
     report_similar_items,
 )
 from crossrec_training.evaluation.splits import Split, split_log
+from crossrec_training.evaluation.timeline import Timeline
+from crossrec_training.models.isgd import spec as isgd
 from crossrec_training.release.comparison import Comparison, Scoreboard
-from crossrec_training.run import Run
+from crossrec_training.run import LARGE_LOG, Run
 from crossrec_training.runtime.progress import Progress
 from crossrec_training.tuning.plans import RankingPlan, RatingPlan
 from crossrec_training.tuning.ranking import tune_ranking
 from crossrec_training.tuning.ratings import ALL_DOMAINS, tune_ratings
-from crossrec_training.tuning.warm_starts import warm_starts
+from crossrec_training.tuning.warm_starts import EarlierFits
 
 Plan = TypeVar("Plan")
+
+_NO_SINGLE_DOMAINS = f"With over {LARGE_LOG:,} events, no domain is fitted alone to compare with."
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Validated(Generic[Plan]):
     settings: dict[str, Any]  # of every model that was tuned
     report: Report  # with only its own parts filled in
     comparison: Comparison | None  # None if there is no live version, or nothing to compare on
+    fits: EarlierFits | None = None  # for the refit to go on from
 
 
 def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
@@ -43,23 +48,24 @@ def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
     progress = progress.part(0.8, 1, "evaluating")
     training, models = split.report_training, dict(tuned.models) if split.report_training is split.training else {}
     plans, tuned_curve, rerankers = (tuned.plan, tuned.single_domain_plan), tuned.curve, tuned.rerankers
-    new_share = 1 - split.training.likes.sum() / training.likes.sum()
-    starts = warm_starts(tuned.models, split.training.model(), training, new_share)
+    starts = {} if models else EarlierFits(run, split.training.model(), tuned.models).hand_over(training)
     del tuned  # with its models, if they are of no further use
     model, alone = (training.model(plan.fit(run, training, progress, models, starts)) for plan in plans)
     carts = [each.carts[1] for each in split.timed.values()]
-    replay = Replay(Timeline(run.dataset, split.visible, [*split.report.values(), *carts]), model)
+    replay = Replay(split.timeline([*split.report.values(), *carts]), model)
+    lacks_single_domains = run.is_large and len(split.cuts) > 1
     report = Report(
         held_out=split.held_out,
         ranking=report_ranking(replay, split.report, alone),
         similar_items=report_similar_items(replay, split.report),
         bought_together=report_carts(replay, split.timed),
         model_gains=report_model_gains(replay, split.report),
-        notes=note_lone_domains(run.dataset) + note_repeats(split.timed),
+        notes=note_lone_domains(run.dataset) + note_repeats(split.timed) + [_NO_SINGLE_DOMAINS] * lacks_single_domains,
         curve=tuned_curve,
     )
     comparison = _compare_ranking(run, split, replay.timeline, model, plans[0], models, progress)
-    return Validated(rerankers.refit(plans[0], model), plans[0].settings, report, comparison)
+    fits = EarlierFits(run, model, models) if run.is_large else None
+    return Validated(rerankers.refit(plans[0], model), plans[0].settings, report, comparison, fits)
 
 
 def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
@@ -70,10 +76,12 @@ def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
         return Validated(tuned.plan, tuned.settings, Report(), None)
     training, models = split.report_training, tuned.models
     if training is not split.training:
-        models = {only: plan.fit(run, training, progress, only) for only, plan in tuned.plans.items()}
+        warm_start = EarlierFits(run, models[ALL_DOMAINS], {}).hand_over(training).get(isgd.NAME)
+        models = {only: plan.fit(run, training, progress, only, warm_start) for only, plan in tuned.plans.items()}
     model = models.pop(ALL_DOMAINS)
     report = Report(ratings=report_ratings(model, run.dataset, split.report, models))
-    return Validated(tuned.plan, tuned.settings, report, _compare_ratings(run, split, tuned.plan, model, progress))
+    comparison = _compare_ratings(run, split, tuned.plan, model, progress)
+    return Validated(tuned.plan, tuned.settings, report, comparison, EarlierFits(run, model, {}))
 
 
 def compare_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> list[Comparison | None]:
@@ -83,7 +91,7 @@ def compare_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> list
         split, plan = split_log(run.dataset, run.processes, run.options.seed), RankingPlan.of(checkpoint, run)
         models: dict[str, RankingModel] = {}
         model = split.report_training.model(plan.fit(run, split.report_training, progress.part(0, 0.4), models))
-        timeline = Timeline(run.dataset, split.visible, split.report.values())
+        timeline = split.timeline(split.report.values())
         comparisons.append(_compare_ranking(run, split, timeline, model, plan, models, progress.part(0.4, 0.8)))
     if run.sizes.ratings.sum() and (rating_plan := RatingPlan.of(checkpoint)):
         split = split_log(run.dataset, run.processes, run.options.seed, rated=True)

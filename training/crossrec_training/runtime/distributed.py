@@ -18,7 +18,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from crossrec.data.dataset import Dataset, Shard
+from crossrec.data.dataset import Dataset, Outline, Shard
 from crossrec.errors import CrossrecError, InvalidInputError, TrainingError
 from crossrec.threads import CORES
 from crossrec_training.options import Device
@@ -27,7 +27,7 @@ from crossrec_training.runtime.orphans import when_orphaned
 from crossrec_training.runtime.processes import Processes, Result
 from crossrec_training.runtime.selection import Selected
 
-_LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader reads the events, and while it validates
+_LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader validates
 _GRACE_SECONDS = 15
 _LOST = "a training process was lost, so nothing was stored; it may have been killed or run out of memory"
 
@@ -36,10 +36,11 @@ _LOST = "a training process was lost, so nothing was stored; it may have been ki
 class Cluster(Processes):
     gpu_group: dist.ProcessGroup | None = None
 
-    def share_out(self, build: Callable[[Shard], Dataset]) -> Dataset:
-        for rank in range(1, self.size):
-            _talk(dist.send_object_list, [build(Shard(rank, self.size)).histories], dst=rank)
-        return build(Shard(0, self.size))
+    def read_shards(self, read: Callable[[Shard], Dataset]) -> Dataset:
+        own, outlines = self._read(self.broadcast(read))
+        dataset = own.beside(outlines[1:])
+        self.broadcast(dataset.items)
+        return dataset
 
     def run(self, work: Callable[..., Result], events: Selected, *arguments: Any, **leader_only: Any) -> Result:
         self.broadcast((work, events.selection, arguments))
@@ -61,14 +62,27 @@ class Cluster(Processes):
 
     def follow(self) -> None:
         """What each process but the leader does, until the leader sends None in place of more work."""
-        shard: list[Any] = [None]
-        _talk(dist.recv_object_list, shard, src=0)
-        histories, key = shard[0], None
+        own = self._read(self.broadcast(cast(Any, None)))[0]
+        histories = shard = own.histories.renumbered(own.items.numbers_in(self.broadcast(own.items)))
+        del own
+        key = None
         while task := self.broadcast(cast(Any, None)):
             work, selection, arguments = task
             if selection.key != key:
-                histories, key = selection.apply(shard[0]), selection.key
+                histories, key = selection.apply(shard), selection.key
             work(histories, self, *arguments)
+
+    def _read(self, read: Callable[[Shard], Dataset]) -> tuple[Dataset, list[Outline]]:
+        """This process's shard, and what each has found. If one cannot read, they all raise its error."""
+        outcome: Outline | str
+        try:
+            outcome = (own := read(Shard(self.rank, self.size))).outline
+        except (CrossrecError, OSError) as error:
+            outcome = f"process {self.rank} cannot read its share of the events: {error}"
+        outcomes = self.all_gather(outcome)
+        if causes := [each for each in outcomes if isinstance(each, str)]:
+            raise TrainingError(causes[0])
+        return own, cast(list[Outline], outcomes)
 
 
 @contextmanager

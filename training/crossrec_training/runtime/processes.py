@@ -35,9 +35,9 @@ class Processes:
     def device(self) -> torch.device:
         return self.devices.torch
 
-    def share_out(self, build: Callable[[Shard], Dataset]) -> Dataset:
-        """The leader builds each process's part of the data in turn, hands it over, and keeps its own."""
-        return build(EVERYONE)
+    def read_shards(self, read: Callable[[Shard], Dataset]) -> Dataset:
+        """Every process calls `read` for its own shard, all at once. Gives the leader's."""
+        return read(EVERYONE)
 
     def run(self, work: Callable[..., Result], events: Selected, *arguments: Any, **leader_only: Any) -> Result:
         """Every process calls `work(its selected histories, self, *arguments)`. The leader adds the keywords."""

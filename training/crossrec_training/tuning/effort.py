@@ -76,7 +76,7 @@ class Effort:
         return self.run.options.pinned.get(split_name(name)[0], {})
 
 
-def single_domain_shares(sizes: dict[str, float]) -> dict[str, float]:
+def single_domain_shares(run: Run, sizes: dict[str, float]) -> dict[str, float]:
     """The domains that get models of their own to compare with, each with its share of their searches' time."""
-    largest = sorted(sizes, key=lambda name: -sizes[name])[:_SINGLE_DOMAINS]
+    largest = [] if run.is_large else sorted(sizes, key=lambda name: -sizes[name])[:_SINGLE_DOMAINS]
     return {name: sizes[name] / sum(sizes[each] for each in largest) for name in sorted(largest)}

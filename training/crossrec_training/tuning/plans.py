@@ -1,6 +1,5 @@
 """A plan is every choice that tuning made. Fitted on any training set, it gives a model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -60,9 +59,12 @@ class RankingPlan:
         training: TrainingSet,
         progress: Progress,
         fitted: dict[str, RankingModel] | None = None,
-        warm_starts: Mapping[str, WarmStart] | None = None,
+        warm_starts: dict[str, WarmStart] | None = None,
     ) -> dict[str, Ranker]:
-        """`fitted` has models that need not be fitted again, and is given those that are fitted now."""
+        """`fitted` has models that need not be fitted again, and is given those that are fitted now.
+
+        Each of `warm_starts` is taken out as it is used.
+        """
         domains = [name for name in training.items.domains if training.likes[training.items.span_of(name)].any()]
         blends, models = (
             {name: self.blends[name] for name in domains if name in self.blends},
@@ -71,7 +73,7 @@ class RankingPlan:
         missing = list(dict.fromkeys(name for each in blends.values() for name in each.weights if name not in models))
         for n, name in enumerate(missing):
             part, starts = progress.part(n / len(missing), (n + 1) / len(missing)), training.bounds(split_name(name)[1])
-            warm_start = warm_starts.get(name) if warm_starts else None
+            warm_start = warm_starts.pop(name, None) if warm_starts else None
             models[name] = run.fit(spec_of(name).fit, training, starts, self.settings[name], part.of_epoch, warm_start)
         rankers = {}
         for domain, plan in blends.items():
@@ -99,10 +101,12 @@ class RatingPlan:
         context = model.rating_context.weights.tolist() if model.rating_context else []
         return cls(IsgdSettings(**stored), transfer, dict(zip(SIGNALS, context, strict=False)))
 
-    def fit(self, run: Run, training: TrainingSet, progress: Progress, only: str = "") -> Model:
+    def fit(
+        self, run: Run, training: TrainingSet, progress: Progress, only: str = "", warm_start: WarmStart | None = None
+    ) -> Model:
         """A model with no rankers. With `only`, the other domains' events are left out."""
         fit = partial(isgd.fit_isgd, only=training.items.span_of(only) if only else None)
-        fitted = run.fit(fit, training, training.items.starts, self.settings, progress.of_epoch)
+        fitted = run.fit(fit, training, training.items.starts, self.settings, progress.of_epoch, warm_start)
         return self.applied_to(fitted, training)
 
     def applied_to(self, fitted: RatingModel, training: TrainingSet) -> Model:

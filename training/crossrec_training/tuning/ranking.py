@@ -63,7 +63,7 @@ def tune_ranking(run: Run, split: Split, progress: Progress) -> TunedRanking:
     names = [name for name, spec in MODELS.items() if run.options.ranker in ("blend", name) and spec.requires in has]
     sizes = {name: float(training.likes[training.items.span_of(name)].sum()) for name in training.items.domains}
     testable = {name: size for name, size in sizes.items() if Segment(name, UserGroup.WARM) in samples}
-    shares = single_domain_shares(testable) if np.count_nonzero(list(sizes.values())) > 1 else {}
+    shares = single_domain_shares(run, testable) if np.count_nonzero(list(sizes.values())) > 1 else {}
 
     joint_share = 0.5 if shares else 1
     trials = search_models(effort, training, names, samples, joint_share, progress.part(0, done := 0.75 * joint_share))

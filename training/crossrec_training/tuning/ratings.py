@@ -9,7 +9,7 @@ from crossrec.models.blend import UserGroup
 from crossrec.models.model import Model
 from crossrec.models.rating_context import SIGNALS
 from crossrec_training.evaluation.cases import Cases, Segment
-from crossrec_training.evaluation.replay import predict_ratings, predict_with, rating_errors, with_catalog
+from crossrec_training.evaluation.replay import RatingReplay, with_catalog
 from crossrec_training.evaluation.splits import Split
 from crossrec_training.evaluation.statistics import estimate
 from crossrec_training.models.isgd import spec as isgd
@@ -59,7 +59,7 @@ def tune_ratings(run: Run, split: Split, progress: Progress) -> TunedRatings:
         for (domain, group), each in cases.items()
         if group == UserGroup.WARM and len(each) >= _FEWEST_RATINGS
     }
-    shares = single_domain_shares({domain: sizes[domain] for domain in warm}) if len(sizes) > 1 else {}
+    shares = single_domain_shares(run, {domain: sizes[domain] for domain in warm}) if len(sizes) > 1 else {}
     done = 0.5 if shares else 1
     found = {ALL_DOMAINS: _search(run, split, cases, ALL_DOMAINS, done, progress.part(0, done))}
     for domain, share in shares.items():
@@ -85,10 +85,10 @@ def _search(
         assert fitted.ratings
         plan, spreads = RatingPlan(settings, _fit_transfer(run, fitted, cases)), fitted.ratings.spreads
         model = plan.applied_to(fitted.ratings, training)
+        replay = RatingReplay.of(model, run.dataset)
         # In units of each domain's spread, so that a 0–100 domain does not drown a 1–5 one.
         losses = [
-            (rating_errors(model, run.dataset, domain, each) / spreads[training.items.domain_numbers[domain]]) ** 2
-            @ each.weights
+            (replay.errors(domain, each) / spreads[training.items.domain_numbers[domain]]) ** 2 @ each.weights
             for (domain, _), each in cases.items()
         ]
         return Trial(settings, (plan, model), -float(sum(losses)))
@@ -105,11 +105,11 @@ def _fit_transfer(run: Run, model: Model, cases: Mapping[Segment, Cases]) -> dic
 
     Where no user is shared, that is not at all.
     """
-    transfer = dict.fromkeys(run.dataset.items.domains, 0.0)
+    transfer, replay = dict.fromkeys(run.dataset.items.domains, 0.0), RatingReplay.of(model, run.dataset)
     for (domain, group), each in cases.items():
         if group == UserGroup.COLD:
-            average = predict_ratings(model, run.dataset, each.with_events(each.histories.items < 0))
-            personal = np.nan_to_num(predict_ratings(model, run.dataset, each) - average)
+            average = replay.predict(each.with_events(each.histories.items < 0))
+            personal = np.nan_to_num(replay.predict(each) - average)
             gain = each.mean(personal * np.nan_to_num(each.targets.ratings - average))
             if gain.exceeds(0, errors=1):
                 transfer[domain] = min(gain.mean / each.mean(personal**2).mean, 1)
@@ -124,19 +124,16 @@ def _fit_context(
     assert model.ratings
     if not (training.vocabulary or any(split.cuts.values())):
         return {}
-    engine, parts = (
-        with_catalog(replace(plan, context={SIGNALS[0]: 0}).applied_to(model.ratings, training), dataset),
-        [],
-    )
-    context = engine.model.rating_context
+    engine = with_catalog(replace(plan, context={SIGNALS[0]: 0}).applied_to(model.ratings, training), dataset)
+    context, replays, parts = engine.model.rating_context, [], []
     assert context
+    # A prediction is linear in the weights, so each signal shows as the change that a weight of 1 makes.
+    for weights in np.eye(len(SIGNALS) + 1, len(SIGNALS), -1, np.float32):
+        variant = replace(engine.model, rating_context=replace(context, weights=weights))
+        replays.append(RatingReplay(replace(engine, catalog=replace(engine.catalog, model=variant)), dataset))
     for (domain, _), each in ((segment, each.some(_REQUESTS_FOR_CONTEXT)) for segment, each in cases.items()):
-        number, predictions = training.items.domain_numbers[domain], []
-        # A prediction is linear in the weights, so each signal shows as the change that a weight of 1 makes.
-        for weights in np.eye(len(SIGNALS) + 1, len(SIGNALS), -1, np.float32):
-            variant = replace(engine.model, rating_context=replace(context, weights=weights))
-            found = predict_with(replace(engine, catalog=replace(engine.catalog, model=variant)), dataset, each)
-            predictions.append(np.nan_to_num(found, nan=model.ratings.means[number]))
+        number = training.items.domain_numbers[domain]
+        predictions = [np.nan_to_num(replay.predict(each), nan=model.ratings.means[number]) for replay in replays]
         changes = (np.array([each.targets.ratings, *predictions[1:]]) - predictions[0]) / model.ratings.spreads[number]
         parts.append((changes.T, each.targets.users, each.weights))
     changes, users, case_weights = map(np.concatenate, zip(*parts, strict=True))

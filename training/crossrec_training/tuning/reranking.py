@@ -11,7 +11,7 @@ from crossrec.models.blend import UserGroup
 from crossrec.models.model import Model
 from crossrec.models.reranker import Reranker
 from crossrec_training.evaluation.cases import MANY_REPEATS, Cases
-from crossrec_training.evaluation.replay import Replay, Timeline
+from crossrec_training.evaluation.replay import Replay
 from crossrec_training.evaluation.splits import Split
 from crossrec_training.models.registry import spec_of
 from crossrec_training.models.reranker import Examples, fit_reranker
@@ -74,7 +74,8 @@ class RerankerTuning:
     def refit(self, plan: RankingPlan, model: Model) -> RankingPlan:
         """Once the report is made, its stretch is learned from too. `model` is the plan, as fitted for the report."""
         blends = dict(plan.blends)
-        for (domain, baskets), earlier in self._kept.items():
+        for domain, baskets in list(self._kept):
+            earlier = self._kept.pop((domain, baskets))
             name, cases = "basket_reranker" if baskets else "reranker", self._cases(domain, baskets, _REPORT)
             if len(cases):
                 examples, old = (
@@ -94,17 +95,18 @@ class RerankerTuning:
         examples, groups = lesson.examples, self._groups(domain, cases, baskets)
         reranker = fit_reranker(examples, groups, self._repeats(domain, baskets), self.run.options.seed)
 
+        tested = examples.held_out[requests]
+        own_requests, is_target = requests[tested], lesson.is_target[tested]
+
         def quality(scores: Floats) -> Floats:
-            scores = np.where(lesson.in_pool, scores, -np.inf)[requests]
-            own = np.where(lesson.is_target, scores, -np.inf).max(axis=1, keepdims=True)
+            scores = np.where(lesson.in_pool[own_requests], scores, -np.inf)
+            own = np.where(is_target, scores, -np.inf).max(axis=1, keepdims=True)
             places = (scores > own).sum(axis=1) + ((scores == own).sum(axis=1) - 1) / 2
             return np.where(np.isfinite(own[:, 0]), gains(places), 0)
 
-        tested, gain = (
-            examples.held_out[requests],
-            quality(reranker.scores(examples.signals)) - quality(lesson.first_scores),
-        )
-        if not cases.where(tested).mean(gain[tested]).exceeds(0, _PROOF):
+        held_out, places = np.unique(own_requests, return_inverse=True)
+        gain = quality(reranker.scores(examples.signals[held_out])[places]) - quality(lesson.first_scores[own_requests])
+        if not cases.where(tested).mean(gain).exceeds(0, _PROOF):
             return None
         latest = examples.take(
             np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
@@ -113,7 +115,7 @@ class RerankerTuning:
         return reranker
 
     def _collect(self, model: Model, domain: str, baskets: bool, cases: Cases) -> Lesson:
-        replay = Replay(Timeline(self.run.dataset, self.split.visible, [cases], _STEPS), model)
+        replay = Replay(self.split.timeline([cases], _STEPS), model)
         rng, repeats = np.random.default_rng(self.run.options.seed), self._repeats(domain, baskets)
         return collect(replay, domain, cases, self._held_out(cases), rng, repeats=repeats, baskets=baskets)
 

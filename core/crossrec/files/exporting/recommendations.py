@@ -54,10 +54,10 @@ def export_recommendations(
     report: Callable[[float], None],
 ) -> None:
     """Each user gets a list for each plan. The plans differ only in their domains."""
-    scales = take_snapshot(workspace, database)
-    load_recipients(workspace, database, mailing.users)
-    dataset = build_dataset(workspace, scales, served.event_types, mailing.shard, "recipients")
-    shown = read_shown(workspace, database, mailing.earlier, len(dataset.histories)) if mailing.earlier else None
+    scales = take_snapshot(workspace, database, mailing.shard)
+    load_recipients(workspace, database, mailing.users, mailing.shard)
+    dataset = build_dataset(workspace, scales, served.event_types, "recipients")
+    shown = read_shown(workspace, database, mailing.earlier, served.engine.catalog) if mailing.earlier else None
     load_catalog(workspace, database, [domain for plan in plans for domain in plan.domains])
     workspace.duck.execute("""
         CREATE TABLE ranked (list INT, number INT, rank INT, position INT, score FLOAT, strategy INT);
@@ -108,7 +108,6 @@ def batch_ranker(
 ) -> Callable[[int], dict[str, Any]]:
     """A function from a batch's first user to the columns of its rows."""
     numbers = engine.catalog.renumbering(dataset.items)
-    shown = shown and UserRows(shown.starts, numbers[shown.items])
 
     def rank(first: int) -> dict[str, Any]:
         users = np.arange(first, min(first + USERS_PER_BATCH, len(dataset.histories)))

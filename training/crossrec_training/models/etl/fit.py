@@ -14,8 +14,9 @@ from crossrec.arrays import Floats, Ints
 from crossrec.data.interactions import Interactions
 from crossrec.errors import TrainingError
 from crossrec.models.etl import Etl
+from crossrec_training.models.base import WarmStart
 from crossrec_training.models.etl.batches import deal, rows_by_domain
-from crossrec_training.models.etl.network import Autoencoder, export, make_discriminator
+from crossrec_training.models.etl.network import Autoencoder, export, load, make_discriminator
 from crossrec_training.models.etl.objective import Objective
 from crossrec_training.models.etl.settings import EtlSettings
 from crossrec_training.models.likes import Likes
@@ -69,6 +70,14 @@ class EtlTrainer:
         self._chosen, self._rooms = torch.empty(0), [0] * len(spans)
         self._replays: dict[bool, Replay] = defaultdict(Replay)
 
+    def load(self, warm: WarmStart) -> None:
+        """Takes an earlier model's weights, and makes a pass that moves none of them.
+
+        That shows Adam each item's whole gradient. Its first steps would otherwise wear away the rare items' rows.
+        """
+        load(self.domains, self._starts, warm)
+        self._run_epoch(torch.zeros(self.batches, 3, device=self._processes.device))
+
     def epochs(self) -> Iterator[int]:
         """Yields the number of finished epochs after each."""
         for epoch in range(self._settings.stop_after or self._settings.epochs):
@@ -91,7 +100,7 @@ class EtlTrainer:
     def _try_epoch(self, epoch: int) -> bool:
         """False if it needs smaller batches."""
         try:
-            self._run_epoch(epoch)
+            self._run_epoch(self._schedule(epoch))
         except torch.OutOfMemoryError:
             if self._processes.size > 1 or self._users < 2 * self.batches * _SMALLEST_BATCH:
                 raise
@@ -101,13 +110,13 @@ class EtlTrainer:
             return False
         return True
 
-    def _run_epoch(self, epoch: int) -> None:
+    def _run_epoch(self, schedule: Tensor) -> None:
         settings, device = self._settings, self._processes.device
         dealt = [deal(self._own_users, self.batches, device) for _ in range(1 if settings.joint else len(self.rows))]
         orders = torch.stack(dealt, dim=1).expand(-1, len(self.rows), -1)
         if self._replayed:
             self._make_room(orders)
-        for n, (users, rates) in enumerate(zip(orders, self._schedule(epoch), strict=True)):
+        for n, (users, rates) in enumerate(zip(orders, schedule, strict=True)):
             self._rates.copy_(rates)
             train_critics = n % 3 == 0 and settings.prior_weight > 0
             if self._replayed:
@@ -135,7 +144,7 @@ class EtlTrainer:
 
     def _make_optimizer(self, table_decay: float) -> torch.optim.Optimizer:
         tables = list(dict.fromkeys(table for d in self.domains for table in (d.inputs, d.table)))
-        biases = [bias for d in self.domains for bias in (d.input_bias, d.encoder.bias, d.decoder.bias)]
+        biases = [bias for d in self.domains for bias in d.biases]
         groups = [
             {"params": tables, "lr": self._rates[0], "weight_decay": table_decay},
             {"params": [layer for d in self.domains for layer in d.layers], "lr": self._rates[1]},

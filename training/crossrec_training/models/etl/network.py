@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from crossrec.arrays import Floats, Ints
 from crossrec.models.etl import Etl
+from crossrec_training.models.base import WarmStart
 from crossrec_training.models.etl.settings import EtlSettings
 from crossrec_training.models.sparse import AnyPattern, sparse_product
 
@@ -48,6 +49,14 @@ class Autoencoder(nn.Module):
     def layers(self) -> list[Tensor]:
         """The width × width weights, each once."""
         return list(dict.fromkeys([self.encoder.weight, self.map, self.map_back, self.decoder.weight]))
+
+    @property
+    def stored_layers(self) -> list[Tensor]:
+        return [self.encoder.weight, self.map, self.map_back.T, self.decoder.weight]
+
+    @property
+    def biases(self) -> list[Tensor]:
+        return [self.input_bias, self.encoder.bias, self.decoder.bias]
 
     def encode(self, pattern: AnyPattern, weights: Tensor, dropout_mask: Tensor | float = 1.0) -> Tensor:
         """(users, width) codes z, from the weights of their likes in this domain."""
@@ -100,8 +109,20 @@ def export(domains: Sequence[Autoencoder], starts: Ints) -> Etl:
         input_scales=joined([domain.input_scales for domain in domains]),
         pooling=domains[0].pooling,
         table=inputs if compact else joined([domain.table for domain in domains]),
-        layers=joined([torch.stack([d.encoder.weight, d.map, d.map_back.T, d.decoder.weight])[None] for d in domains]),
-        biases=joined([torch.stack([d.input_bias, d.encoder.bias, d.decoder.bias])[None] for d in domains]),
+        layers=joined([torch.stack(d.stored_layers)[None] for d in domains]),
+        biases=joined([torch.stack(d.biases)[None] for d in domains]),
         compact=compact,
         rectified=domains[0].rectified,
     )
+
+
+@torch.no_grad()
+def load(domains: Sequence[Autoencoder], starts: Ints, warm: WarmStart) -> None:
+    """Takes the weights that `export` gave an earlier model."""
+    model: Etl = warm.model
+    for domain, first, layers, biases in zip(domains, starts.tolist(), model.layers, model.biases, strict=False):
+        warm.copy_rows(domain.inputs, model.inputs, first)
+        if not domain.compact:
+            warm.copy_rows(domain.table, model.table, first)
+        for weight, stored in zip(domain.stored_layers + domain.biases, [*layers, *biases], strict=True):
+            weight.copy_(weight.new_tensor(stored))

@@ -12,6 +12,7 @@ from torch import Tensor
 from crossrec.arrays import Floats, Ints
 from crossrec.data.interactions import Interactions
 from crossrec.models.isgd import RatingModel, evidence
+from crossrec_training.models.base import WarmStart
 from crossrec_training.models.isgd.audiences import audience_vectors
 from crossrec_training.models.isgd.prior import ClusterPrior, ImplicitPrior, Prior
 from crossrec_training.models.isgd.settings import IsgdSettings
@@ -78,6 +79,19 @@ class IsgdTrainer:
             per_rating(user_pulls, settings.user_bias_penalty, user_counts),
             per_rating(item_pulls, settings.item_bias_penalty, self._item_counts),
         )
+
+    def load(self, warm: WarmStart) -> None:
+        """Takes an earlier `symmetric` model's item rows and SVD++ table. The users start from their priors."""
+        earlier: RatingModel = warm.model
+        settings, tables, width = self._settings, self._tables, self._settings.width
+        assert isinstance(self.user_prior, ImplicitPrior)
+        roots = np.sqrt([*[self._user_penalty * settings.fold_in_penalty] * width, settings.user_bias_penalty])
+        warm.copy_rows(tables.items, earlier.features[:, :width] * np.float32(roots[0]), 0)
+        warm.copy_rows(tables.items[:, width:], earlier.biases[:, None], 0)
+        warm.copy_rows(self.user_prior.table, np.divide(earlier.implicit, roots, dtype=np.float32), 0)
+        self.user_prior.follow_table()
+        tables.users[:, : width + 1] = self.user_prior.priors
+        self.item_prior.follow(tables.items, 2 * settings.prior_rounds)
 
     def epochs(self) -> Iterator[int]:
         for epoch in range(self._settings.epochs):

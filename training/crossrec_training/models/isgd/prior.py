@@ -37,7 +37,7 @@ class ImplicitPrior(Prior):
         penalty: float,
         width: int,
     ) -> None:
-        """Takes the pattern and its transpose, and the spread_over over which its rows and its columns are spread.
+        """Takes the pattern and its transpose, and the processes over which its rows and its columns are spread.
 
         `pulls` (rows,) is how strongly each row is tied to its prior.
         """
@@ -47,6 +47,10 @@ class ImplicitPrior(Prior):
         self._diagonal = self._rows.all_reduce(self._transposed.times(None, self._pulls * self._scales**2)) + penalty
         self.table = pulls.new_zeros(self._pattern.width, width)
         self.priors = pulls.new_zeros(len(pulls), width)
+
+    def follow_table(self) -> None:
+        """After Y was set from outside."""
+        self.priors.copy_(self._columns.all_reduce(self._pattern.times(None, self.table)).mul_(self._scales))
 
     def follow(self, rows: Tensor, rounds: int) -> None:
         """Rounds of preconditioned conjugate gradients on Σ pull · ‖row − prior‖² + penalty · ‖Y‖², by column."""

@@ -1,6 +1,7 @@
 """ISGD-MF as the search sees it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from crossrec_training.models.base import Axis, Epoch, FitInput, SearchSpace
 from crossrec_training.models.isgd.fit import IsgdTrainer
@@ -8,6 +9,8 @@ from crossrec_training.models.isgd.settings import IsgdSettings
 
 NAME = "isgd"
 COST = 0.3  # of its search, relative to that of all the ranking models
+# At a warm start. No earlier model has the users' rows, so those must be found again.
+_FEWEST_WARM_EPOCHS, _WARM_RATE = 3, 0.3
 SEARCH_SPACE = SearchSpace(
     IsgdSettings(),
     (
@@ -29,5 +32,12 @@ SEARCH_SPACE = SearchSpace(
 
 
 def fit_isgd(data: FitInput, settings: IsgdSettings, only: slice | None = None) -> Iterator[Epoch]:
+    warm = data.warm_start if (settings.solver, settings.model) == ("isgd", "symmetric") else None
+    if warm:
+        settings = replace(
+            settings, epochs=warm.passes(settings.epochs, _FEWEST_WARM_EPOCHS), rate=_WARM_RATE * settings.rate
+        )
     trainer = IsgdTrainer(data.histories.interactions, data.processes, data.starts, settings, data.seed, only)
+    if warm:
+        trainer.load(warm)
     return (Epoch(number, settings.epochs, trainer.export) for number in trainer.epochs())

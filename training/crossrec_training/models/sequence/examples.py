@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from crossrec import clock
+from crossrec.arrays import distinct
 from crossrec.data.histories import NO_ORDER, NO_TIME, Histories
 from crossrec.models.sequence import GAP_BUCKETS, event_classes
 from crossrec_training.models.base import FitInput
@@ -49,7 +50,7 @@ class Examples:
         self.bounds = list(pairwise((data.starts - data.span.start).tolist()))
         by_domain = [rows[(steps > 0) & (items >= first) & (items < stop)] for first, stop in self.bounds]
         self.sizes = processes.sum(np.array([len(each) for each in by_domain]))
-        self.windows = [np.unique(each - (steps[each] - 1) % _WINDOW) for each in by_domain]
+        self.windows = [distinct(each - (steps[each] - 1) % _WINDOW) for each in by_domain]
         # For each window, the share of all events that came after its last one.
         times, lasts = np.sort(events.times), (np.minimum(each + _WINDOW, stops[each]) - 1 for each in self.windows)
         self.ages = [1 - times.searchsorted(events.times[each], "right") / max(len(times), 1) for each in lasts]

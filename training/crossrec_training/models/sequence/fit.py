@@ -48,19 +48,23 @@ def fit_sequence(data: FitInput, settings: SequenceSettings) -> Iterator[Epoch]:
     torch.manual_seed(data.seed + processes.rank + 1)  # all processes have the same weights, and each its own draws
 
     total, items = max(examples.sizes.sum(), 1), len(examples.counts)
-    new_share = warm.new_share if warm else 0
-    share = min((1 + _OLD_PER_NEW) * new_share if warm else 1, _MOST_EXAMPLES / (settings.epochs * total), 1)
-    batch_size = max(np.clip(total / _FEWEST_BATCHES, _SMALLEST_BATCH, _LARGEST_BATCH), items / _ITEMS_PER_EXAMPLE)
+    epochs, share, new_share = settings.epochs, min(_MOST_EXAMPLES / (settings.epochs * total), 1), 0.0
+    if warm:  # it sees a new example as often as a fit from scratch sees any, and at least once
+        new_share, epochs = warm.new_share, max(round(epochs * share), 1)
+        share = min((1 + _OLD_PER_NEW) * new_share, _MOST_EXAMPLES / (epochs * total), 1)
+    # Each process takes a whole batch if there are enough, since every step costs each of them all the items.
+    largest = processes.size * max(_LARGEST_BATCH, items / _ITEMS_PER_EXAMPLE)
+    batch_size = max(np.clip(total / _FEWEST_BATCHES, _SMALLEST_BATCH, largest), items / _ITEMS_PER_EXAMPLE)
     batches = np.ceil(share * examples.sizes / batch_size).astype(int)
     objective = _Objective(network, examples, settings, settings.dropout / 3 ** min(total / items / _DENSE, 1) ** 2)
     optimizer = _make_optimizer(network, settings.learning_rate * (_WARM_RATE if warm else 1), settings.weight_decay)
-    steps = max(settings.epochs * int(batches.sum()), 1)
+    steps = max(epochs * int(batches.sum()), 1)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: min((step + 1) / (0.1 * steps), (steps - step) / (0.9 * steps), 1)
     )
     order, own_draws = np.random.default_rng(data.seed), np.random.default_rng([data.seed, processes.rank])
 
-    for epoch in range(settings.epochs):
+    for epoch in range(epochs):
         dealt = [
             (part, domain)
             for domain in batches.nonzero()[0].tolist()
@@ -77,7 +81,7 @@ def fit_sequence(data: FitInput, settings: SequenceSettings) -> Iterator[Epoch]:
                     processes.all_reduce(parameter.grad)
             optimizer.step()
             schedule.step()
-        yield Epoch(epoch + 1, settings.epochs, partial(network.export, data.starts))
+        yield Epoch(epoch + 1, epochs, partial(network.export, data.starts))
 
 
 def _choose(windows: Ints, ages: Floats, share: float, new_share: float, rng: np.random.Generator) -> Ints:
@@ -131,5 +135,5 @@ SEQUENCE = ModelSpec(
     cost=0.4,
     requires="times",
     feeds_reranker=True,
-    starts_warm=True,
+    starts_warm="always",
 )
