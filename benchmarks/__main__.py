@@ -6,31 +6,22 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-NAMES = (
-    "training",
-    "etl",
-    "sequence",
-    "isgd",
-    "gpu",
-    "serving",
-    "rules",
-    "results",
-    "experiments",
-    "export",
-    "routes",
-    "ingest",
-    "import",
-    "scale",
-)
+MODULES = {
+    "next": "accuracy.next_events",
+    "likes": "accuracy.likes",
+    "ratings": "accuracy.ratings",
+    **{name: name for name in ("training", "etl", "sequence", "isgd", "gpu", "processes", "scale")},
+    **{name: name for name in ("serving", "rules", "results", "experiments", "export", "routes", "ingest")},
+    "import": "file_import",
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("name", choices=NAMES)
+parser.add_argument("name", choices=MODULES)
+parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"), help="the public data sets' folder")
+parser.add_argument("--set", help="another data set in that folder; for accuracy, several with commas between them")
 parser.add_argument(
-    "data", nargs="?", type=Path, default=Path("../shared/data"), help="the folder of the public data sets"
+    "--size", type=int, help="generated items in a domain; for `import`, `gpu`, `processes` and `scale`, events"
 )
-parser.add_argument("--set", help="another data set in that folder, for `training`, `etl`, `sequence` and `isgd`")
-parser.add_argument("--size", type=int, help="generated items in a domain; for `import`, `gpu` and `scale`, events")
-parser.add_argument("--epochs", type=int, help="for `etl`: cut the paper's recipe short of its 300")
 parser.add_argument(
     "--cache", type=Path, help="a folder that keeps generated shops' models, and RecTools, between runs"
 )
@@ -45,7 +36,7 @@ import_module("crossrec_training")  # before torch
 with TemporaryDirectory(prefix="crossrec-benchmark-") as name:
     options.data, options.scratch = options.data.resolve(), Path(name)
     options.cache = (options.cache or options.scratch).resolve()
-    rows, summary = import_module(f"benchmarks.{options.name.replace('import', 'file_import')}").run(options)
+    rows, summary = import_module(f"benchmarks.{MODULES[options.name]}").run(options)
 # Laid out by hand, since a GPU host may not have rich.
 header = list(dict.fromkeys(key for row in rows for key in row))
 lines = [header, *([cell(row.get(key, "")) for key in header] for row in rows)]

@@ -1,4 +1,4 @@
-"""POST /v1/events in batches of 1,000 on Postgres, against a route that uses the ORM's `add_all`."""
+"""POST /v1/events in batches of 1,000 on Postgres, against hand-built routes with SQLAlchemy."""
 
 import json
 import time
@@ -12,7 +12,13 @@ from crossrec_app.demo.generator import generate
 from tests.support.processes import Installation
 from tests.support.shops import write_generated
 
-BATCH, BATCHES, WARM_UP = 1_000, 110, 10
+BATCH, BATCHES, WARM_UP = 1_000, 60, 10
+ROUTES = {
+    "crossrec": "v1",
+    "Core, many rows to a statement": "core",
+    "Core, executemany": "executemany",
+    "ORM add_all": "orm",
+}
 
 
 def run(options):
@@ -20,21 +26,18 @@ def run(options):
     records = iter(json.loads(events.drop_duplicates().to_json(orient="records")))
     bodies = [json.dumps({"events": list(islice(records, BATCH))}).encode() for _ in range(BATCHES)]
     rows = []
-    for name, start_service in (
-        ("crossrec", lambda each: each.serving("--no-worker")),
-        ("ORM add_all", lambda each: peer_service(each, 1)),
-    ):
+    for name, prefix in ROUTES.items():
         with generated.empty_postgres() as url:
             installation = Installation(options.scratch / "home", url)
             installation.run("migrate")
-            with start_service(installation) as http:
+            with installation.serving("--no-worker") if prefix == "v1" else peer_service(installation, 1) as http:
                 for n, body in enumerate(bodies):
                     if n == WARM_UP:
                         start, stored = time.perf_counter(), 0
                     answer = http.post(
-                        "/v1/events", content=body, headers={"Content-Type": "application/json"}
+                        f"/{prefix}/events", content=body, headers={"Content-Type": "application/json"}
                     ).raise_for_status()
                     if n >= WARM_UP:
                         stored += answer.json()["accepted"]
                 rows.append({"route": name, "events/s": stored / (time.perf_counter() - start)})
-    return rows, {"ratio": rows[0]["events/s"] / rows[1]["events/s"]}
+    return rows, {"ratio": rows[0]["events/s"] / max(row["events/s"] for row in rows[1:])}

@@ -26,16 +26,25 @@ class PublicData:
         )
 
 
+def read_table(path):
+    ids = dict.fromkeys(("user_id", "item_id", "order_id", "title", "categories"), str)
+    return pd.read_csv(path, dtype=ids, keep_default_na=False)
+
+
+def read_domains(folder):
+    return pd.concat(read_table(path).assign(domain=path.name.split(".")[0]) for path in sorted(folder.iterdir()))
+
+
+def chosen_sets(options, usual):
+    return options.set.split(",") if options.set else usual
+
+
 def load(options, default):
-    folder, file = options.data / (options.set or default), options.scratch / "train.parquet"
-    train, test = (
-        pd.concat(
-            pd.read_csv(path, dtype={"user_id": str, "item_id": str}, na_filter=False).assign(
-                domain=path.name.split(".")[0]
-            )
-            for path in sorted((folder / part).iterdir())
-        )
-        for part in ("train", "test")
-    )
+    return load_set(options, options.set or default)
+
+
+def load_set(options, name):
+    folder, file = options.data / name, options.scratch / "train.parquet"
+    train, test = (read_domains(folder / part) for part in ("train", "test"))
     duckdb.from_df(train).to_parquet(str(file))
     return PublicData(train, test, file, read_dataset([file], DEFAULT_EVENT_TYPES), pd.Index(np.unique(train.user_id)))

@@ -1,19 +1,21 @@
 """How time and memory grow with the log: every command and the console, on generated shops. Needs wrk and Postgres.
 
-The ratio is ten times the time at the middle size over the time at the largest, for the step that grows most.
+The ratio is ten times the time at a tenth of the size over the time at the whole, for the step that grows most.
 """
 
 import sys
 import time
 
+import numpy as np
+
 from benchmarks import generated
 from benchmarks.generated import TARGET
 from benchmarks.load import peak_mb, timed_command, wrk
 from benchmarks.routes import milliseconds
-from crossrec_app.demo.generator import DOMAINS, generate
+from crossrec_app.demo.generator import DOMAINS, generate, with_order_and_trends
 from tests.support import browser, postgres
 from tests.support.processes import Installation
-from tests.support.shops import write_generated
+from tests.support.shops import some_events, write_generated
 
 EVENTS_PER_USER, EVENTS_PER_ITEM = 20, 40
 MOST_FOR_MINOR_COMMANDS = 2_000_000
@@ -22,26 +24,44 @@ GROWING = ("import events", "train", "export recommendations")
 
 def run(options):
     largest = options.size or 20_000_000
-    sizes, steps = (largest // 100, largest // 10, largest), {}
+    sizes, steps = (largest // 10, largest), {}
     for size in sizes:
         for step, figures in measure(size, options.scratch / str(size)):
             print(size, step, figures, file=sys.stderr, flush=True)
             steps.setdefault(step, {}).update({f"{name} at {size:,}": value for name, value in figures.items()})
-    ratios = (10 * steps[step][f"s at {sizes[1]:,}"] / steps[step][f"s at {largest:,}"] for step in GROWING)
+    ratios = (10 * steps[step][f"s at {sizes[0]:,}"] / steps[step][f"s at {largest:,}"] for step in GROWING)
     rows = [{"step": step, **figures} for step, figures in steps.items()]
-    return rows, {"ratio": min(ratios), "training_peak_mb": steps["train"][f"MB at {largest:,}"]}
+    return rows, {
+        "ratio": min(ratios),
+        "training_peak_mb": steps["train"][f"MB at {largest:,}"],
+        "retrain_share": steps["retrain"][f"s at {largest:,}"] / steps["train"][f"s at {largest:,}"],
+    }
+
+
+def write_log(size, folder):
+    """A log of that many events, and the hundredth more that came next."""
+    users, items = size // EVENTS_PER_USER, size // EVENTS_PER_ITEM // len(DOMAINS)
+    shop = with_order_and_trends(generate(users, items, size + size // 100))
+    is_next = shop.ages < np.quantile(shop.ages, 1 / 101)
+    parts = {"events.csv": ~is_next, "next.csv": is_next}
+    return [write_generated(some_events(shop, part), folder / name, int(time.time())) for name, part in parts.items()]
 
 
 def measure(size, folder):
     users, items = size // EVENTS_PER_USER, size // EVENTS_PER_ITEM // len(DOMAINS)
     with generated.empty_postgres() as url:
         shop = Installation(folder, url, access_log=False)
-        events = write_generated(generate(users, items, size), folder / "events.csv")
+        events, next_day = write_log(size, folder)
         yield "migrate", timed_command(shop, "migrate")
         yield "import events", timed_command(shop, "import", "events", events)
         yield "import items", timed_command(shop, "import", "items", generated.write_items(items, DOMAINS, folder))
         postgres.settle(url)
         yield "train", timed_command(shop, "train", "--budget", 0, "--device", "cpu")
+        report = shop.json("models", "show")["report"]
+        print(size, "falls in NDCG@10 without each part:", report["model_gains"], file=sys.stderr)
+        yield "import 1% more", timed_command(shop, "import", "events", next_day)
+        yield "retrain", timed_command(shop, "train", "--budget", 0, "--device", "cpu")
+        assert shop.json("models", "show")["settings"]["updates"] or size < 50_000, "the retrain was no update"
         yield from serve(shop, users)
         lists = ("--domain", TARGET, "--out", "lists.parquet")
         yield "export recommendations", timed_command(shop, "export", "recommendations", *lists)

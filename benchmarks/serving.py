@@ -1,4 +1,4 @@
-"""Requests a second for top-10 lists, against a hand-built service. Needs wrk and Postgres."""
+"""Requests a second for top-10 lists, against a hand-built service with and without faiss. Needs wrk and Postgres."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import generated
+from benchmarks import generated, peer_index
 from benchmarks.generated import TARGET
 from benchmarks.load import peer_service, wrk
 from crossrec import clock
@@ -16,8 +16,9 @@ from crossrec.engine.controls import Controls
 WORKERS, SECONDS = 2, 15
 
 
-def recall(shop, users=200):
+def recall(shop):
     """The share of a top 10 that is also in the top 10 when every item is re-ranked."""
+    users = min(200, 20_000_000 // shop.size)  # each has the whole catalog re-ranked
     active = np.unique(shop.dataset.interactions.likes.users)
     histories = generated.served_histories(shop, np.random.default_rng(0).choice(active, users, replace=False))
     engine, controls = generated.engine_of(shop), Controls(at=clock.now())
@@ -47,6 +48,7 @@ def run(options):
     print("models:", ", ".join(ranker.blend.models), file=sys.stderr)
     width = sum(table.shape[1] for table in ranker.blend.tables)
     ours = {"service": f"crossrec, width {width}", "recall@10": recall(shop)}
+    peer_recall = peer_index.prepare(shop, TARGET, folder := options.cache / f"peer-{shop.size}")
     with generated.installed(shop, options) as installation:
 
         def measure(http):
@@ -58,15 +60,14 @@ def run(options):
         start = time.perf_counter()
         with installation.serving("--no-worker"):
             ours["ready s"] = time.perf_counter() - start
-        # The peer's speed does not depend on the values of its factors.
-        np.save(
-            installation.home / "factors.npy",
-            np.random.default_rng(0).standard_normal((shop.size, 256), np.float32) / 100,
-        )
+        (installation.home / "factors.npy").symlink_to(folder / "factors.npy")
         with peer_service(installation, WORKERS) as http:
-            theirs = {"service": "hand-built, width 256", **measure(http)}
-    return [ours, theirs], {
-        "ratio": ours["requests/s"] / theirs["requests/s"],
-        "p99_ratio": theirs["p99 ms"] / ours["p99 ms"],
+            plain = {"service": "hand-built, exact", "recall@10": 1.0, **measure(http)}
+        installation.env["PEER_INDEX"] = str(folder / "index.faiss")
+        with peer_service(installation, WORKERS) as http:
+            indexed = {"service": "hand-built, faiss", "recall@10": peer_recall, **measure(http)}
+    return [ours, plain, indexed], {
+        "ratio": ours["requests/s"] / max(plain["requests/s"], indexed["requests/s"]),
+        "ratio_to_exact": ours["requests/s"] / plain["requests/s"],
         "recall": ours["recall@10"],
     }
