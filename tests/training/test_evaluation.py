@@ -87,7 +87,7 @@ def test_a_timeline_counts_the_likes_that_stood_at_each_moment(gift_log):
         Timeline(LikeLog.of(gift_log, events, since, ONE_PROCESS), split.report.values()),
         LiveCounts(np.empty(0)),
     )
-    for moment, changes in zip(timeline.moments.tolist(), timeline.changes, strict=True):
+    for moment, changes in zip(timeline.moments.tolist(), timeline.changes("gifts"), strict=True):
         likes, counts = events.where(events.times < moment).interactions.likes, counts.with_changes(changes, moment)
         afresh = LiveCounts(np.empty(0)).with_changes(LikeChanges(likes.items, likes.weights, likes.times), moment)
         found, expected = (each.trends(len(gift_log.items), moment).likes for each in (counts, afresh))

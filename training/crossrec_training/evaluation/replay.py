@@ -66,15 +66,19 @@ class Replay:
 
         return self._rank(domain, cases, ask)
 
-    def serve(self, cases: Cases, answer: Callable[[Engine, Histories, Ints], Result]) -> Iterator[tuple[Ints, Result]]:
+    def serve(
+        self, domain: str, cases: Cases, answer: Callable[[Engine, Histories, Ints], Result]
+    ) -> Iterator[tuple[Ints, Result]]:
         """Calls `answer` on batches of requests, with the engine of their time, their histories and their numbers."""
         timeline, histories = self.timeline, cases.histories.renumbered(self._numbers)
         steps = timeline.moments.searchsorted(cases.request_times, "right") - 1
 
         def batches() -> Iterator[tuple[Engine, Ints]]:
-            engine = self._first_engine
+            engine = self._catalogued
             for step in range(steps.max() + 1):
-                engine = self._after(engine, step) if step else engine
+                changes = timeline.changes(domain)[step]
+                changes = changes._replace(items=self._numbers[changes.items])
+                engine = engine.counting(changes, int(timeline.moments[step]))
                 yield from ((engine, part) for part in _in_parts((steps == step).nonzero()[0]))
 
         return in_parallel(lambda task: (task[1], answer(task[0], histories.of_users(task[1]), task[1])), batches())
@@ -82,11 +86,11 @@ class Replay:
     def with_variant(self, domain: str, model: Model) -> "Replay":
         """For a model that differs only in one domain's ranker, which has the same item vectors."""
         other = Replay(self.timeline, model)
-        engine = self._first_engine
+        engine = self._catalogued
         items = replace(engine.catalog[domain], model=other.model)
         engine = replace(engine, catalog=engine.catalog.with_domain(items))
         # What is cached is costly to make, and differs only in that ranker.
-        vars(other).update(_catalogued=engine, _first_engine=engine, _numbers=self._numbers)
+        vars(other).update(_catalogued=engine, _numbers=self._numbers)
         return other
 
     @property
@@ -94,7 +98,7 @@ class Replay:
         return self._catalogued.catalog
 
     def target_positions(self, domain: str, cases: Cases) -> Ints:
-        return self._first_engine.catalog.positions(domain, self._numbers[cases.targets.items])
+        return self.catalog.positions(domain, self._numbers[cases.targets.items])
 
     @cached_property
     def _catalogued(self) -> Engine:
@@ -104,17 +108,11 @@ class Replay:
     def _numbers(self) -> Ints:
         return self._catalogued.catalog.renumbering(self.timeline.dataset.items)
 
-    @cached_property
-    def _first_engine(self) -> Engine:
-        return self._after(self._catalogued, 0)
-
-    def _after(self, engine: Engine, step: int) -> Engine:
-        changes = self.timeline.changes[step]
-        return engine.counting(changes._replace(items=self._numbers[changes.items]), int(self.timeline.moments[step]))
-
     def _rank(self, domain: str, cases: Cases, ask: Callable[[Engine, Histories, Ints], Candidates]) -> Ranked:
         lists, times = np.empty((len(cases.histories), K), np.int64), cases.request_times
-        for requests, listed in self.serve(cases, lambda engine, histories, own: ask(engine, histories, times[own])):
+        for requests, listed in self.serve(
+            domain, cases, lambda engine, histories, own: ask(engine, histories, times[own])
+        ):
             lists[requests] = listed.positions
         hits = lists[cases.targets.requests] == self.target_positions(domain, cases)[:, None]
         shown, size = np.bincount(lists[lists != NOTHING], minlength=1), self._catalogued.catalog[domain].size

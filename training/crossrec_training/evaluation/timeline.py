@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import pairwise
 from typing import Self
 
@@ -45,25 +45,30 @@ class Timeline:
 
     def __init__(self, log: LikeLog, cases: Iterable[Cases], steps: int = STEPS) -> None:
         times = np.concatenate([np.empty(0, np.int64), *(each.request_times for each in cases)])
-        self.dataset, self._log = log.dataset, log
+        self.dataset, self._log, self._changes = log.dataset, log, dict[str, list[LikeChanges]]()
         # Each step costs about as much as going over the catalog and the likes of some weeks.
         affordable = _WORK // (10 * len(log.dataset.items) + log.events // 5)
         steps = int(np.clip(min(affordable, len(times) // _REQUESTS_PER_STEP), _FEWEST_STEPS, steps))
         shares = np.append(np.arange(steps) / steps, 1)
         self.moments = np.unique(np.quantile(times, shares, method="lower")) if len(times) else times
 
-    @cached_property
-    def changes(self) -> list[LikeChanges]:
-        """For each moment, what has changed in the likes since the one before. The first has them all."""
+    def changes(self, domain: str) -> list[LikeChanges]:
+        """For each moment, what has changed in a domain's likes since the one before. The first has them all."""
+        if domain not in self._changes:
+            self._changes[domain] = self._find_changes(self.dataset.items.span_of(domain))
+        return self._changes[domain]
+
+    def _find_changes(self, span: slice) -> list[LikeChanges]:
         log, found = self._log, []
-        events = log.changing
+        events = log.changing.where(log.changing.within(span))
+        earlier = log.earlier.take(((log.earlier.items >= span.start) & (log.earlier.items < span.stop)).nonzero()[0])
         steps = self.moments.searchsorted(events.times, "right")
         order = steps.argsort(kind="stable")
         users_by_step = np.split(events.users[order], steps[order].searchsorted(np.arange(1, len(self.moments) + 1)))
         for users, period in zip(users_by_step, pairwise([log.since, *self.moments.tolist()]), strict=False):
             active = events.of_users(distinct(users))
             found.append(LikeChanges.between(*(active.where(active.times < time).interactions for time in period)))
-        return [log.earlier.joined(found[0]), *found[1:]]
+        return [earlier.joined(found[0]), *found[1:]]
 
 
 def _divide(

@@ -21,7 +21,7 @@ _SCALING_SAMPLE = 1_500  # requests
 
 
 class Examples(NamedTuple):
-    signals: Floats  # (requests, signals, candidates)
+    signals: Floats  # (requests, signals, candidates) in half precision, since they can take a gigabyte
     stands_for: Floats  # (requests, candidates) the log of how many items each stands for; -inf for padding
     targets: Floats  # (requests, candidates) how much each counts as a target
     held_out: Flags  # (requests,) those that only decide when to stop
@@ -38,7 +38,7 @@ class Examples(NamedTuple):
                 np.pad(each, [(0, 0)] * (each.ndim - 1) + [(0, width - each.shape[-1])], constant_values=filling)
                 for each in parts
             ]
-            return np.concatenate(padded, dtype=np.float32)
+            return np.concatenate(padded)
 
         return Examples(join(0, 0), join(1, -np.inf), join(2, 0), np.append(self.held_out, other.held_out))
 
@@ -46,16 +46,16 @@ class Examples(NamedTuple):
 def fit_reranker(examples: Examples, groups: Flags, knows_repeats: bool, seed: int) -> Reranker:
     """Starts as a linear model, and keeps the epoch that is best on the held-out requests. It runs on the CPU."""
     scaling = _find_scaling(examples)
-    inputs = torch.empty(examples.signals.shape).view(len(examples.signals), -1, scaling.shape[1])
+    inputs = torch.empty(examples.signals.shape, dtype=torch.float16).view(len(examples.signals), -1, scaling.shape[1])
     for first in range(0, len(inputs), _BATCH):
         part = slice(first, first + _BATCH)
-        inputs[part] = torch.from_numpy(standardize(examples.signals[part], scaling)).transpose(1, 2)
+        inputs[part] = torch.from_numpy(standardize(examples.signals[part].astype(np.float32), scaling)).transpose(1, 2)
     stands_for, targets = torch.from_numpy(examples.stands_for), torch.from_numpy(examples.targets)
     torch.manual_seed(seed)
     network = _Network(inputs.shape[2])
 
     def loss(requests: Tensor, linear_only: bool) -> Tensor:
-        scores, wanted = network(inputs.index_select(0, requests), linear_only), targets[requests]
+        scores, wanted = network(inputs.index_select(0, requests).float(), linear_only), targets[requests]
         partition = (scores + stands_for[requests]).logsumexp(1)
         misses = (1 - (_FOCUS * (scores - partition[:, None]).clamp(max=0)).exp()) * (2 / _FOCUS)
         total: Tensor = (misses * wanted).sum() + _NORMALIZING * partition.square() @ wanted.sum(1)
@@ -85,7 +85,7 @@ def fit_reranker(examples: Examples, groups: Flags, knows_repeats: bool, seed: i
 
 def _find_scaling(examples: Examples) -> Floats:
     some = slice(None, None, len(examples.signals) // _SCALING_SAMPLE + 1)
-    values = examples.signals[some].transpose(1, 0, 2)[:, np.isfinite(examples.stands_for[some])]
+    values = examples.signals[some].transpose(1, 0, 2)[:, np.isfinite(examples.stands_for[some])].astype(np.float32)
     scales = np.array([np.median(np.abs(row[row != 0])) if row.any() else 1 for row in values])
     ones = np.ones_like(scales)
     compressed = standardize(

@@ -87,14 +87,15 @@ def _replay(
             some, shift = histories.of_users(places), _LONG_AFTER * quiet[own[places[0]]]
             some = replace(some, times=some.times + shift) if baskets else some
             at = controls._replace(at=times[own[places]] + shift)
-            found.append((own[places], engine.examples(domain, some, extra[own[places]], at, baskets=baskets)))
+            pool = engine.examples(domain, some, extra[own[places]], at, baskets=baskets)
+            found.append((own[places], pool._replace(signals=np.asarray(pool.signals, np.float16))))
         return found
 
-    parts = [part for _, found in replay.serve(cases, answer) for part in found]
+    parts = [part for _, found in replay.serve(domain, cases, answer) for part in found]
     count = sum(len(model.signals) for model in replay.model.rankers[domain].blend.informants.values())
     width = max(each.positions.shape[1] for _, each in parts)
     positions, scores = np.full((len(extra), width), NOTHING), np.zeros((len(extra), width), np.float32)
-    signals = np.zeros((len(extra), count, width), np.float32)
+    signals = np.zeros((len(extra), count, width), np.float16)
     while parts:
         own, each = parts.pop()
         assert each.signals is not None

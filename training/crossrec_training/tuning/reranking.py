@@ -105,13 +105,12 @@ class RerankerTuning:
             return np.where(np.isfinite(own[:, 0]), gains(places), 0)
 
         held_out, places = np.unique(own_requests, return_inverse=True)
-        gain = quality(reranker.scores(examples.signals[held_out])[places]) - quality(lesson.first_scores[own_requests])
+        learned = reranker.scores(examples.signals[held_out].astype(np.float32))
+        gain = quality(learned[places]) - quality(lesson.first_scores[own_requests])
         if not cases.where(tested).mean(gain).exceeds(0, _PROOF):
             return None
-        latest = examples.take(
-            np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
-        )
-        self._kept[domain, baskets] = latest._replace(signals=latest.signals.astype(np.float16))
+        latest = np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
+        self._kept[domain, baskets] = examples.take(latest)
         return reranker
 
     def _collect(self, model: Model, domain: str, baskets: bool, cases: Cases) -> Lesson:
