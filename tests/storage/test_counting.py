@@ -28,7 +28,8 @@ def some_events(count, rng):
     ]
 
 
-def test_the_counts_follow_arrivals_and_every_kind_of_change(database):
+def test_the_counts_follow_arrivals_and_every_kind_of_change(database, monkeypatch):
+    monkeypatch.setattr(deletions, "_SLICE", 20)  # so that deleting a domain has the rest counted anew
     rng = random.Random(0)
     database.commit(add_events, first := some_events(80, rng))
     returned = [row._replace(type="return", type_in_file=row.type or "", quantity=1.0) for row in first[:9]]

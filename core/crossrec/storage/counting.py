@@ -47,6 +47,14 @@ def count_events_in_passing(database: Database, most: int) -> None:
     _count_up_to(database, last_seq, most)
 
 
+def forget_counts(connection: Connection) -> None:
+    """Every event then waits to be counted."""
+    lock(connection, Lock.COUNTS)
+    for table in (tallies, user_counts, item_counts):
+        connection.execute(delete(table))
+    connection.execute(update(installation).values(counted_seq=0))
+
+
 def lock_for_removal(connection: Connection) -> None:
     """For a transaction that deletes or moves events, before any other lock."""
     lock(connection, Lock.COUNTS)

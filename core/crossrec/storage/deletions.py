@@ -1,6 +1,6 @@
 """Deletes events and domains, a slice at a time so that other writers get their turn. Each can be run again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, literal, select
 
@@ -9,7 +9,7 @@ from crossrec.errors import UnknownDomainError
 from crossrec.schemas import EventSelection
 from crossrec.storage.bulk import among
 from crossrec.storage.changes import count_removal, count_rule_change, next_catalog_revision, settled_seq
-from crossrec.storage.counting import remove_events
+from crossrec.storage.counting import count_events, forget_counts, remove_events
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import infer_scale_again, read_domains
 from crossrec.storage.results.pending import note_changed_sales
@@ -17,6 +17,7 @@ from crossrec.storage.tables import EVENT_TIME, attribute_types, domains, events
 from crossrec.storage.users import account_of
 
 _SLICE = 50_000  # of the log, in one transaction
+_MANY = 0.05  # of the log. Once that much has gone, counting the rest anew is quicker than counting off what goes
 
 
 def delete_events(database: Database, selection: EventSelection) -> int:
@@ -27,7 +28,7 @@ def delete_events(database: Database, selection: EventSelection) -> int:
 
 
 def delete_where(database: Database, chosen: ColumnElement[bool], *, indexed: bool = False) -> int:
-    count, rated = 0, set[str]()
+    rated = set[str]()
 
     def delete_slice(connection: Connection, seqs: Sequence[int]) -> int:
         deleted = remove_events(connection, among(connection, events.c.seq, seqs), "domain", "rating", "user_id")
@@ -40,8 +41,7 @@ def delete_where(database: Database, chosen: ColumnElement[bool], *, indexed: bo
         for domain in sorted(rated):
             infer_scale_again(connection, domain)
 
-    for seqs in matching_slices(database, chosen, indexed=indexed):
-        count += database.commit(delete_slice, seqs)
+    count = remove_in_slices(database, chosen, delete_slice, indexed=indexed)
     database.commit(finish)
     return count
 
@@ -62,9 +62,29 @@ def delete_domain(database: Database, domain: str) -> int:
     return delete_events(database, EventSelection(domain=domain)) + database.commit(finish)
 
 
-def matching_slices(database: Database, chosen: ColumnElement[bool], *, indexed: bool = False) -> Iterator[list[int]]:
-    """The sorted numbers of the events that meet a condition. Unless an index finds them, the log is read in parts."""
-    last_seq = database.commit(settled_seq)
+def remove_in_slices(
+    database: Database,
+    chosen: ColumnElement[bool],
+    remove: Callable[[Connection, Sequence[int]], int],
+    *,
+    indexed: bool = False,
+) -> int:
+    """Commits `remove` for the sorted numbers of the events that meet a condition, and adds up its results."""
+    last_seq, count, counts_anew = database.commit(settled_seq), 0, False
+    for seqs in _matching_slices(database, chosen, last_seq, indexed):
+        if not counts_anew and count > max(_MANY * last_seq, _SLICE):
+            database.commit(forget_counts)
+            counts_anew = True
+        count += database.commit(remove, seqs)
+    if counts_anew:
+        count_events(database)
+    return count
+
+
+def _matching_slices(
+    database: Database, chosen: ColumnElement[bool], last_seq: int, indexed: bool
+) -> Iterator[list[int]]:
+    """Unless an index finds the events, the log is read in parts."""
     parts = [chosen & events.c.seq.between(after + 1, after + _SLICE) for after in range(0, last_seq, _SLICE)]
     for part in [chosen] if indexed else parts:
         with database.read() as connection:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, exists, insert, select, update
@@ -14,7 +15,7 @@ from crossrec.storage.bulk import among
 from crossrec.storage.claims import drop_claims, pass_to_claimants
 from crossrec.storage.counting import lock_for_removal, remove_events
 from crossrec.storage.database import Database, Lock, lock
-from crossrec.storage.deletions import matching_slices, note_deletion
+from crossrec.storage.deletions import note_deletion, remove_in_slices
 from crossrec.storage.domains import Scales, ensure_domains, infer_scale_again, read_domains, set_scale
 from crossrec.storage.items import STORED_FIELDS
 from crossrec.storage.results.pending import note_changed_sales
@@ -66,8 +67,8 @@ def undo_import(database: Database, import_id: int) -> int:
     If the undo is cut short, it can be run again.
     """
     record = database.commit(_begin_undo, import_id)
-    slices = matching_slices(database, events.c.import_id == import_id) if record.kind == "events" else ()
-    removed = sum(database.commit(_remove_events, import_id, seqs) for seqs in slices)
+    its_events, remove = events.c.import_id == import_id, partial(_remove_events, import_id)
+    removed = remove_in_slices(database, its_events, remove) if record.kind == "events" else 0
     return removed + database.commit(_finish_undo, record)
 
 
@@ -82,7 +83,7 @@ def _begin_undo(connection: Connection, import_id: int) -> Row[*tuple[Any, ...]]
     return record
 
 
-def _remove_events(connection: Connection, import_id: int, seqs: Sequence[int]) -> int:
+def _remove_events(import_id: int, connection: Connection, seqs: Sequence[int]) -> int:
     lock_for_removal(connection)
     pass_to_claimants(connection, import_id, seqs)
     unclaimed = among(connection, events.c.seq, seqs) & (events.c.import_id == import_id)
