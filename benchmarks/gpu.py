@@ -1,4 +1,4 @@
-"""ETL and ISGD-MF on one GPU, on generated data. It needs only numpy, scipy, torch and numba."""
+"""ETL, the sequence model and ISGD-MF on one GPU, on generated data. It needs only numpy, scipy, torch and numba."""
 
 import statistics
 import time
@@ -7,12 +7,17 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from crossrec import clock
 from crossrec.arrays import offsets
+from crossrec.data.histories import Histories
 from crossrec.data.interactions import Interactions
+from crossrec.data.words import NO_WORDS
+from crossrec_training.models.base import FitInput
 from crossrec_training.models.etl.fit import EtlTrainer
 from crossrec_training.models.etl.settings import PAPER_RECIPE, EtlSettings
 from crossrec_training.models.isgd.fit import IsgdTrainer
 from crossrec_training.models.isgd.settings import IsgdSettings
+from crossrec_training.models.sequence.fit import SequenceSettings, fit_sequence
 from crossrec_training.runtime.devices import Devices
 from crossrec_training.runtime.processes import ONE_PROCESS, Processes
 
@@ -27,7 +32,7 @@ def run(options):
     torch.manual_seed(0)
     likes, starts = generated_likes()
     ours, paper = (
-        seconds_an_epoch(EtlTrainer(likes, GPU, starts, replace(recipe, stop_after=10), 0))
+        seconds_an_epoch(EtlTrainer(likes, GPU, starts, replace(recipe, stop_after=10), 0).epochs())
         for recipe in (EtlSettings(), PAPER_RECIPE)
     )
     rows = [
@@ -38,7 +43,7 @@ def run(options):
     train, test = generated_ratings(count)
     for processes, model in ((ONE_PROCESS, "svd"), (GPU, "svd"), (GPU, "symmetric")):
         trainer = IsgdTrainer(train, processes, offsets([RATED_ITEMS]), IsgdSettings(model=model), 0)
-        seconds = seconds_an_epoch(trainer)
+        seconds = seconds_an_epoch(trainer.epochs())
         rows.append(
             {
                 "fit": f"ISGD-MF, {model}",
@@ -49,18 +54,25 @@ def run(options):
             }
         )
     on_cpu, on_gpu = rows[2:4]
+    timed = replace(Histories.of_likes(likes.starts, likes.items), times=np.arange(len(likes.items)) * clock.DAY // 100)
+    for processes, device in ((ONE_PROCESS, "CPU"), (GPU, "GPU")):
+        data = FitInput(timed, processes, starts, NO_WORDS.padded(starts[-1]), 0, 0)
+        seconds = seconds_an_epoch(fit_sequence(data, SequenceSettings(epochs=3)))
+        rows.append({"fit": "sequence", "device": device, "ms an epoch": 1000 * seconds})
     return rows, {
         "ratio": paper / ours,
         "isgd_updates_per_second": 1e6 * on_gpu["million updates/s"],
         "isgd_rmse_over_cpu": on_gpu["RMSE"] / on_cpu["RMSE"],
+        "isgd_rmse_over_spread": on_cpu["RMSE"] / float(test.ratings.std()),
+        "sequence_speed_up": rows[-2]["ms an epoch"] / rows[-1]["ms an epoch"],
         "gpu": torch.cuda.get_device_name(),
     }
 
 
-def seconds_an_epoch(trainer):
+def seconds_an_epoch(epochs):
     """The median, which leaves out the first epoch's compiling and recording."""
     moments = [time.perf_counter()]
-    for _ in trainer.epochs():
+    for _ in epochs:
         torch.cuda.synchronize()
         moments.append(time.perf_counter())
     return statistics.median(np.diff(moments))
