@@ -1,5 +1,6 @@
 """The rule that turns events into likes, against a plain version, on each path that uses it."""
 
+from dataclasses import astuple, replace
 from itertools import zip_longest
 
 import numpy as np
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from crossrec import clock
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES, meaning
 from crossrec.data.events import EventRules, PastEvent
-from crossrec.data.histories import NO_TIME
+from crossrec.data.histories import NO_TIME, Histories
 from crossrec.data.item_index import ItemIndex
 from crossrec.data.scales import RatingScale
 from crossrec.engine.engine import Engine
@@ -83,7 +84,7 @@ def test_a_requests_events_add_up_by_the_rule(events):
 def test_training_and_the_live_counts_add_up_stored_events_by_the_same_rule(database, log):
     def counted(engine, cursor):
         with database.snapshot() as connection:
-            found = count_likes(connection, engine, cursor, DEFAULT_EVENT_TYPES)
+            found = count_likes(connection, engine, cursor, DEFAULT_EVENT_TYPES, only_if_quick=False)
         return found.applied_to(engine), found.cursor
 
     with database.write() as connection:
@@ -143,3 +144,13 @@ def test_the_cap_keeps_the_latest_rows_of_each_user_in_each_domain():
 
 def test_likes_fade_from_each_users_own_latest_one():
     assert interactions_of([[0, 1], [0]]).faded(1.0).weights.tolist() == pytest.approx([2 * 0.55 / 1.55, 2 / 1.55, 1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_some_items_keep_the_interactions_that_their_events_add_up_to(seed):
+    rng = np.random.default_rng(seed)
+    histories = Histories.of_likes(np.array([0, 9, 9, 30, 40]), rng.integers(0, 12, 40))
+    histories = replace(histories, weights=np.float32(rng.choice([0, 0.25, 1], 40)), times=np.arange(40))
+    some = histories.of_items(rng.random(14) < 0.7)
+    np.testing.assert_equal(astuple(some.interactions), astuple(replace(some).interactions))
+    assert some.interactions.items.dtype == np.int32

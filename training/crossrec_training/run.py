@@ -14,6 +14,7 @@ from crossrec.data.histories import Histories
 from crossrec_training.models.base import Epoch, Fit, WarmStart, run_fit
 from crossrec_training.models.training_set import TrainingSet
 from crossrec_training.options import Options
+from crossrec_training.runtime.memory import Value, release_free_memory, spilled
 from crossrec_training.runtime.processes import Processes
 from crossrec_training.runtime.selection import Selected, Selection
 
@@ -50,6 +51,15 @@ class Run:
     def is_large(self) -> bool:
         return self.events > LARGE_LOG
 
+    def set_aside(self, value: Value) -> Value:
+        """For a model that is not needed for a while. In a large run, it waits on disk."""
+        return spilled(value) if self.is_large else value
+
+    def make_room(self) -> None:
+        """Before a step that needs much memory. In a small run, that is not worth its time."""
+        if self.is_large:
+            release_free_memory()
+
     def fit(
         self,
         fit: Fit[Any],
@@ -60,6 +70,7 @@ class Run:
         warm_start: WarmStart | None = None,
     ) -> Any:
         """Fits a model in all the processes. `on_epoch` can end the fit by returning True."""
+        self.make_room()
         shared = (starts, training.words, len(training.vocabulary), self.options.seed, warm_start)
         return self.processes.run(run_fit, training.events, fit, settings, shared, should_stop=on_epoch)
 

@@ -55,6 +55,16 @@ class Histories(UserRows):
         items = numbers[self.items].astype(np.int32)
         return replace(self, items=items).where(items >= 0)
 
+    def of_items(self, kept: Flags) -> Self:
+        """Only the events of some items, which are numbered anew in the same order."""
+        if kept.all():
+            return self
+        numbers = np.where(kept, kept.cumsum(dtype=np.int32) - 1, -1)
+        own, rows = self.renumbered(numbers), self.interactions
+        # The rows keep their order, so they need not be added up again, and mostly not even copied.
+        vars(own)["interactions"] = replace(rows, items=numbers[rows.items]).where(kept[rows.items])
+        return own
+
     @classmethod
     def of_likes(cls, starts: Ints, items: Ints, time: int = NO_TIME) -> Self:
         """Users who have liked some items, all at one time."""

@@ -42,7 +42,7 @@ class TrainingSet:
         items, numbers = dataset.items.subset(known), np.where(known, known.cumsum() - 1, UNKNOWN)
         scales = {name: scale for name, scale in dataset.scales.items() if name in items.domain_numbers}
         vocabulary, words = dataset.features.words
-        events = Selected(own if known.all() else own.renumbered(numbers), Selection(before, numbers))
+        events = Selected(own.of_items(known), Selection(before, numbers))
         return cls(
             items, scales, numbers, events, likes[known].astype(np.float32), vocabulary, words.take(known.nonzero()[0])
         )

@@ -95,6 +95,7 @@ def _train(run: Run, progress: Progress) -> Trained:
     version = f"{clock.to_datetime(now):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     checkpoint = Checkpoint(Provenance(version, now, run.dataset.snapshot_at, settings, report), model)
     progress.part(0.97, 1, "checking")
+    run.make_room()
     return Trained(checkpoint, gate.judge(run, checkpoint, made.comparisons))
 
 
@@ -138,10 +139,10 @@ def _refit(
     progress: Progress,
     warm_starts: dict[str, WarmStart],
 ) -> Model:
-    # The ratings first, since their model is the smaller one to hold while the other is fitted.
     model = everything.model()
     if ratings:
         model = ratings.fit(run, everything, progress.part(0, 0.15), warm_start=warm_starts.pop(isgd.NAME, None))
+        model = replace(model, ratings=run.set_aside(model.ratings))
     rankers = ranking.fit(run, everything, progress.part(0.15, 1), warm_starts=warm_starts) if ranking else {}
     return replace(model, rankers=rankers)
 

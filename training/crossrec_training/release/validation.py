@@ -46,6 +46,7 @@ def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
     split = split_log(run.dataset, run.processes, run.options.seed)
     tuned = tune_ranking(run, split, progress.part(0, 0.8))
     progress = progress.part(0.8, 1, "evaluating")
+    run.make_room()
     training, models = split.report_training, dict(tuned.models) if split.report_training is split.training else {}
     plans, tuned_curve, rerankers = (tuned.plan, tuned.single_domain_plan), tuned.curve, tuned.rerankers
     starts = {} if models else EarlierFits(run, split.training.model(), tuned.models).hand_over(training)
@@ -64,11 +65,12 @@ def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
         curve=tuned_curve,
     )
     comparison = _compare_ranking(run, split, replay.timeline, model, plans[0], models, progress)
-    fits = EarlierFits(run, model, models) if run.is_large else None
+    fits = EarlierFits(run, model, models).set_aside() if run.is_large else None
     return Validated(rerankers.refit(plans[0], model), plans[0].settings, report, comparison, fits)
 
 
 def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
+    run.make_room()
     split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
     tuned = tune_ratings(run, split, progress.part(0, 0.92, "tuning isgd"))
     progress = progress.part(0.92, 1, "evaluating")
@@ -81,7 +83,7 @@ def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
     model = models.pop(ALL_DOMAINS)
     report = Report(ratings=report_ratings(model, run.dataset, split.report, models))
     comparison = _compare_ratings(run, split, tuned.plan, model, progress)
-    return Validated(tuned.plan, tuned.settings, report, comparison, EarlierFits(run, model, {}))
+    return Validated(tuned.plan, tuned.settings, report, comparison, EarlierFits(run, model, {}).set_aside())
 
 
 def compare_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> list[Comparison | None]:

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
@@ -35,6 +35,7 @@ _LOST = "a training process was lost, so nothing was stored; it may have been ki
 @dataclass(frozen=True)
 class Cluster(Processes):
     gpu_group: dist.ProcessGroup | None = None
+    threads: int = field(default_factory=torch.get_num_threads)  # this process's share of its host's cores
 
     def read_shards(self, read: Callable[[Shard], Dataset]) -> Dataset:
         own, outlines = self._read(self.broadcast(read))
@@ -44,7 +45,10 @@ class Cluster(Processes):
 
     def run(self, work: Callable[..., Result], events: Selected, *arguments: Any, **leader_only: Any) -> Result:
         self.broadcast((work, events.selection, arguments))
-        return super().run(work, events, *arguments, **leader_only)
+        torch.set_num_threads(self.threads)
+        result = super().run(work, events, *arguments, **leader_only)
+        torch.set_num_threads(CORES)  # the others are idle until the next work
+        return result
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
         _talk(dist.all_reduce, tensor, group=self.gpu_group if tensor.is_cuda else None)
