@@ -13,7 +13,7 @@ from crossrec_training.runtime.processes import ONE_PROCESS
 
 RECALL, USERS = 0.95, 200
 PROBES = (1, 2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512)
-INDEXES = {"IVF{},Flat": [None], "IVF{},PQ128x4fs,RFlat": [2, 4, 16]}  # and by how much to over-fetch for refining
+INDEXES = {"IVF{},PQ128x4fs,RFlat": [2, 4, 16], "IVF{},Flat": [None]}  # and by how much to over-fetch for refining
 
 
 def blank_als(**options):
@@ -26,6 +26,7 @@ def search_unseen(index, vector, seen, k):
     return found[unseen][:k], scores[unseen][:k]
 
 
+@threadpool_limits.wrap(1, "blas")
 def prepare(shop, domain, folder):
     """Writes `factors.npy` and `index.faiss` unless they are there. Row n is the item `item-n`. Returns the recall."""
     items = shop.dataset.items
@@ -34,10 +35,9 @@ def prepare(shop, domain, folder):
     likes = likes[:, items.find(domain, [f"item-{n}" for n in range(shop.size)]) - span.start]
     model = blank_als()
     folder.mkdir(exist_ok=True)
-    with threadpool_limits(1, "blas"):
-        if not (folder / "factors.npy").exists():
-            model.fit(likes, show_progress=False)
-            np.save(folder / "factors.npy", model.item_factors)
+    if not (folder / "factors.npy").exists():
+        model.fit(likes, show_progress=False)
+        np.save(folder / "factors.npy", model.item_factors)
     model.item_factors = np.load(folder / "factors.npy")
     rows = likes[np.random.default_rng(0).choice(likes.shape[0], USERS, replace=False)]
     vectors = model.recalculate_user(np.arange(USERS), rows)
@@ -53,18 +53,21 @@ def prepare(shop, domain, folder):
     return seconds_and_recall(faiss.read_index(str(folder / "index.faiss")))[1]
 
 
+@threadpool_limits.wrap(1)
 def quickest_index(factors, seconds_and_recall):
     lists, passing = 2 ** round(np.log2(len(factors)) / 2), []
+    # The long vectors fill the lists, so the centroids and the codes are fitted mostly to them.
+    squares = np.einsum("ij,ij->i", factors, factors).astype(float)
+    sample = factors[np.random.default_rng(0).choice(len(factors), 40 * lists, False, squares / squares.sum())]
     for description, over_fetches in INDEXES.items():
         index = faiss.index_factory(factors.shape[1], description.format(lists), faiss.METRIC_INNER_PRODUCT)
-        index.train(factors[:: len(factors) // (50 * lists) + 1])
+        index.train(sample)
         index.add(factors)
         for over_fetch in over_fetches:
             for probes in PROBES:
                 settings = f"nprobe={probes}" + f",k_factor_rf={over_fetch}" * bool(over_fetch)
                 faiss.ParameterSpace().set_index_parameters(index, settings)
-                with threadpool_limits(1):
-                    seconds, recall = seconds_and_recall(index)
+                seconds, recall = seconds_and_recall(index)
                 if recall >= RECALL or seconds > min((each[0] for each in passing), default=np.inf):
                     print(description.format(lists), settings, f"{seconds / USERS:.5f} s", recall, file=sys.stderr)
                     passing += [(seconds, index, settings)] * (recall >= RECALL)

@@ -1,4 +1,4 @@
-"""The time of one request on each route, through the Python client's own HTTP library, with nothing else running."""
+"""The time of one call of each route, through the Python client, and of the small commands."""
 
 import statistics
 import time
@@ -7,12 +7,18 @@ import numpy as np
 
 from benchmarks import generated
 from benchmarks.generated import TARGET
-from benchmarks.load import peer_service
+from benchmarks.load import peer_service, timed_command
 from crossrec import Client
 from tests.support.processes import ADMIN_KEY
 
+COMMANDS = (
+    *("placements put row {}", "placements list", "performance --by day", "experiments list", "experiments show e0"),
+    *("export performance", f"delete item item-5 --domain {TARGET}", "delete events --user-id user-9"),
+    "delete expired --days 360",
+)
 
-def milliseconds(call, repeats=40):
+
+def milliseconds(call, repeats=20):
     times = []
     for n in range(repeats):
         start = time.perf_counter()
@@ -25,6 +31,12 @@ def run(options):
     shop = generated.trained_shop(options)
     ids, other = [f"item-{n}" for n in range(shop.size)], shop.dataset.items.domains[-1]
     keys = [{"domain": TARGET, "item_id": item_id} for item_id in ids[:5_000]]
+    controls = {"domain": TARGET, "filter": "'theme-1' NOT IN categories", "max_per": {"categories": 4}}
+    controls |= {
+        "boosts": [{"filter": "'theme-2' IN categories", "factor": 2}],
+        "pins": [{"item_id": ids[7], "position": 2}],
+    }
+    plan = {"arms": [{"name": "model"}, {"name": "plain", "bestsellers": True}], "interleave": True}
     with generated.installed(shop, options) as installation:
         with installation.serving("--no-worker") as http, Client(str(http.base_url), ADMIN_KEY) as client:
 
@@ -54,6 +66,21 @@ def run(options):
                 "read 100 items": lambda n: client.items(TARGET, ids[n]),
                 "merge a guest": lambda n: client.merge_users(f"user-{100 + n}", f"user-{200 + n}"),
                 "erase a user": lambda n: client.erase_user(f"user-{300 + n}"),
+                "save a placement": lambda n: client.put_placement(f"p{n}", controls),
+                "top 10, a placement with rules": lambda n: client.recommend(user_id=f"user-{n}", placement="p0"),
+                "top 10, two domains": lambda n: client.recommend(user_id=f"user-{n}", domains=[TARGET, other]),
+                "list 20 placements": lambda n: client.placements(),
+                "start an experiment": lambda n: client.start_experiment(
+                    plan | {"name": f"e{n}", "placement": f"p{n}"}
+                ),
+                "top 10, interleaved": lambda n: client.recommend(user_id=f"user-{n}", placement="p0"),
+                "read an experiment": lambda n: client.experiment(f"e{n}"),
+                "stop an experiment": lambda n: client.stop_experiment(f"e{n}"),
+                "performance": lambda n: client.performance(),
+                "a user's latest events": lambda n: get("/v1/history", user_id=f"user-{n}"),
+                "delete an item": lambda n: client.delete_item(TARGET, ids[-1 - n]),
+                "bought together, 100 in the cart": lambda n: client.bought_together(TARGET, keys[n : n + 100]),
+                "store 1,000 events": lambda n: client.add_events(key | {"user_id": f"b{n}"} for key in keys[:1_000]),
                 "models": lambda n: get("/v1/admin/models"),
                 "metrics": lambda n: get("/metrics"),
             }
@@ -68,8 +95,11 @@ def run(options):
                 "predict 10 for that user": lambda n: client.predict(keys[:10], "heavy"),
                 "stats": lambda n: get("/v1/admin/stats"),
                 "popular items": lambda n: client.recommend(TARGET),
+                "delete a user's events": lambda n: client.delete_events({"user_id": f"user-{400 + n}"}),
             }
             rows += [{"request": name, **milliseconds(call, 9)} for name, call in heavy.items()]
+        for command in COMMANDS:
+            rows.append({"request": command, "first ms": 1000 * timed_command(installation, *command.split())["s"]})
         np.save(
             installation.home / "factors.npy",
             np.random.default_rng(0).standard_normal((shop.size, 256), np.float32) / 100,

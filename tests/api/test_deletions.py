@@ -1,6 +1,7 @@
 import pytest
 
 from crossrec import limits
+from crossrec_app.state.follower import Follower
 from tests.support.api import cli, ids
 from tests.support.shops import event
 
@@ -60,3 +61,16 @@ def test_deleting_a_domain_frees_its_place_and_leaves_nothing_of_it(api):
     api.refused(404, "DELETE", "/v1/admin/domains", domain="typo0")
     api.send(event("u", "books", "a"), event("u", "typo0", "b", rating=3))
     assert (ids(api.recommend("typo0")), scales(api)["typo0"], len(api.events("ann"))) == (["b"], 5, 98)
+
+
+def test_a_deletion_has_the_catalog_read_again_only_if_an_id_is_gone(api, monkeypatch):
+    api.put_items({"domain": "books", "item_id": "listed"})
+    api.send(*(event("ann", "books", each) for each in ("listed", "shared")), event("bob", "books", "shared"))
+    api.send(event("bug", "books", "undefined"))
+    api.ok("GET", "/v1/admin/stats")
+    loads, load = [], Follower.load
+    monkeypatch.setattr(Follower, "load", lambda *arguments: loads.append(1) or load(*arguments))
+    api.ok("DELETE", "/v1/admin/events", user_id="ann")
+    assert (loads, set(ids(api.recommend("books")))) == ([], {"listed", "shared", "undefined"})
+    api.ok("DELETE", "/v1/admin/events", user_id="bug")
+    assert ids(api.recommend("books")) == ["shared", "listed"]

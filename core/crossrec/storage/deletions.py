@@ -13,7 +13,7 @@ from crossrec.storage.counting import count_events, forget_counts, remove_events
 from crossrec.storage.database import Database, Lock, lock
 from crossrec.storage.domains import infer_scale_again, read_domains
 from crossrec.storage.results.pending import note_changed_sales
-from crossrec.storage.tables import EVENT_TIME, attribute_types, domains, events, items, replaced_items
+from crossrec.storage.tables import EVENT_TIME, attribute_types, domains, events, item_counts, items, replaced_items
 from crossrec.storage.users import account_of
 
 _SLICE = 50_000  # of the log, in one transaction
@@ -28,16 +28,20 @@ def delete_events(database: Database, selection: EventSelection) -> int:
 
 
 def delete_where(database: Database, chosen: ColumnElement[bool], *, indexed: bool = False) -> int:
-    rated = set[str]()
+    rated, loses_items = set[str](), False
 
     def delete_slice(connection: Connection, seqs: Sequence[int]) -> int:
-        deleted = remove_events(connection, among(connection, events.c.seq, seqs), "domain", "rating", "user_id")
-        rated.update(domain for domain, rating, _ in deleted if rating is not None)
-        note_changed_sales(connection, (user_id for *_, user_id in deleted))
+        nonlocal loses_items
+        deleted = remove_events(
+            connection, among(connection, events.c.seq, seqs), "domain", "item_id", "rating", "user_id"
+        )
+        rated.update(row.domain for row in deleted if row.rating is not None)
+        note_changed_sales(connection, (row.user_id for row in deleted))
+        loses_items = loses_items or not _are_still_known(connection, {(row.domain, row.item_id) for row in deleted})
         return len(deleted)
 
     def finish(connection: Connection) -> None:
-        note_deletion(connection)
+        note_deletion(connection, loses_items=loses_items)
         for domain in sorted(rated):
             infer_scale_again(connection, domain)
 
@@ -93,11 +97,21 @@ def _matching_slices(
             yield seqs[first : first + _SLICE]
 
 
-def note_deletion(connection: Connection) -> None:
-    """Makes every process forget the items and the counts that have gone."""
+def note_deletion(connection: Connection, *, loses_items: bool = True) -> None:
+    """Makes every process forget the counts that have gone. For items, it must read the whole catalog again."""
     lock(connection, Lock.EVENTS)
-    next_catalog_revision(connection, reset=True)
+    next_catalog_revision(connection, reset=loses_items)
     count_removal(connection)
+
+
+def _are_still_known(connection: Connection, keys: set[tuple[str, str]]) -> bool:
+    """Whether each of these items is in the catalog or has a counted event."""
+    for table in (items, item_counts):
+        for domain in {domain for domain, _ in keys}:
+            own = among(connection, table.c.item_id, [item_id for each, item_id in keys if each == domain])
+            found = connection.scalars(select(table.c.item_id).where(table.c.domain == domain, own))
+            keys = keys - {(domain, item_id) for item_id in found}
+    return not keys
 
 
 def _condition(selection: EventSelection) -> ColumnElement[bool]:

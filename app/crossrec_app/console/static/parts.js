@@ -23,12 +23,12 @@ export function failure(error, retry) {
 }
 
 /** What `view` makes of some answers' data, or else their error, or that they are loading. */
-export function when(answers, view, waiting = "Loading…") {
+export function when(answers, view) {
   const all = [answers].flat();
   const [failed, isLoading] = [all.find((each) => each.error), all.some((each) => !each.data)];
   if (failed) return failure(failed.error, refresh);
   if (isLoading)
-    return h("p", { class: "loading", role: "status", "aria-busy": "true", "data-key": "loading" }, waiting);
+    return h("p", { class: "loading", role: "status", "aria-busy": "true", "data-key": "loading" }, "Loading…");
   const content = view(...all.map((each) => each.data));
   return h("div", { class: "loaded", "aria-busy": String(all.some((each) => each.outdated)) }, content);
 }

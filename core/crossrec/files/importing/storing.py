@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -13,13 +14,14 @@ from crossrec.errors import ConflictError, UnavailableError
 from crossrec.files.reading.sources import name_of
 from crossrec.files.reading.staging import Staging
 from crossrec.storage import domains, imports
+from crossrec.storage.counting import count_events
 from crossrec.storage.database import Database
 from crossrec.storage.events import EventIdConflictError, Stored, add_events
 from crossrec.storage.items import put_items
 from crossrec.storage.rows import EventRow
 from crossrec.threads import in_parallel
 
-_BATCH = 25_000
+_BATCH, _BATCHES_PER_COUNT = 25_000, 16
 Advance = Callable[[int], object]  # is told how many more rows are done
 
 
@@ -63,9 +65,14 @@ def store_events(database: Database, staging: Staging, import_id: int, advance: 
         "SELECT coalesce(max(n), 0) FROM (SELECT count(*) AS n FROM staged GROUP BY user_id)"
     )
     writers = 2 if database.is_postgres and longest <= _BATCH else 1
-    for stored in in_parallel(store, _event_batches(staging, import_id), writers):
-        totals.update(stored._asdict())
-        advance(sum(stored))
+    with ThreadPoolExecutor(1) as counter:
+        counting = None
+        for number, stored in enumerate(in_parallel(store, _event_batches(staging, import_id), writers), 1):
+            totals.update(stored._asdict())
+            advance(sum(stored))
+            # Postgres can count for the stats meanwhile. What fails to be counted here is counted after the import.
+            if database.is_postgres and number % _BATCHES_PER_COUNT == 0 and (not counting or counting.done()):
+                counting = counter.submit(count_events, database, most=2 * _BATCHES_PER_COUNT * _BATCH)
     return Stored(*(totals[name] for name in Stored._fields))
 
 
