@@ -1,8 +1,10 @@
 PORT ?= 8000
 PYTHON ?= python3
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test drills lint benchmarks up down
+.PHONY: demo test drills image-test lint benchmarks up down
 
 demo: .venv/with-base
 	$(BIN)/crossrec demo --port $(PORT)
@@ -12,6 +14,9 @@ test: .venv/with-test
 
 drills: .venv/with-test
 	$(BIN)/pytest -m drill
+
+image-test: .venv/with-test
+	$(BIN)/pytest -m image
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .
@@ -35,6 +40,9 @@ down:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# PyPI's torch brings gigabytes of CUDA. With no NVIDIA card, the CPU build is taken first, if its index can be reached.
 .venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.$(if $(filter base,$*),,[$*])'
+	nvidia-smi >/dev/null 2>&1 || $(INSTALL) --index-url $(TORCH_INDEX) --retries 1 --timeout 15 --no-deps torch \
+		|| echo "torch's CPU build cannot be reached, so it comes from PyPI"
+	$(INSTALL) --editable '.$(if $(filter base,$*),,[$*])'
 	touch $@

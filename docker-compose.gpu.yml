@@ -2,11 +2,10 @@
 services:
   worker:
     build:
-      context: .
       args:
         TORCH_INDEX: https://download.pytorch.org/whl/cu130
         EXTRAS: s3,gpu
-    command: ["crossrec", "worker", "--device", "cuda"]
+    command: ["crossrec", "worker", "--health-file", "worker.health", "--device", "cuda"]
     deploy:
       resources:
         reservations:

@@ -1,8 +1,14 @@
 # `make up` writes the secrets to .env and starts this.
 name: crossrec
 
+x-build: &build
+  context: .
+  target: api
+  args:
+    PYTHON_IMAGE: ${PYTHON_IMAGE:-docker.io/library/python:3.11-slim-bookworm}
+
 x-crossrec: &crossrec
-  build: .
+  build: *build
   init: true
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]
@@ -19,7 +25,7 @@ x-storage: &storage
 
 services:
   postgres:
-    image: postgres:17
+    image: ${POSTGRES_IMAGE:-postgres:17}
     restart: unless-stopped
     shm_size: 256mb
     environment:
@@ -59,8 +65,15 @@ services:
 
   worker:
     <<: *crossrec
-    command: ["crossrec", "worker"]
+    build:
+      <<: *build
+      target: worker
+    command: ["crossrec", "worker", "--health-file", "worker.health"]
     environment: *storage
+    healthcheck:
+      test: ["CMD", "sh", "-c", "find worker.health -mmin -1 | grep -q ."]
+      interval: 5s
+      start_period: 10m  # it applies the retention first
     # When the cores are contended, the API has its default 1024 shares against these.
     cpu_shares: 128
 

@@ -29,5 +29,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
         app(prog_name="crossrec")
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        sys.exit("error: this command needs torch, which the API's image lacks; run it in the worker's")
     except (CrossrecError, OSError) as error:
         sys.exit("\n".join(map(printable, f"error: {error}".split("\n"))))

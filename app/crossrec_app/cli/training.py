@@ -108,14 +108,19 @@ def train(
         sys.exit(f"Version {provenance.version} was kept but refused: {trained.refusal}")
 
 
-def worker(device: Device = None) -> None:
+def worker(
+    device: Device = None,
+    health_file: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Touch this every second while the database answers.")
+    ] = None,
+) -> None:
     """Run training jobs, as they are queued or fall due."""
     from crossrec.settings import load_settings
 
-    run_job_worker(load_settings(device=device) if device else load_settings())
+    run_job_worker(load_settings(device=device) if device else load_settings(), health_file)
 
 
-def run_job_worker(settings: "Settings") -> None:
+def run_job_worker(settings: "Settings", health_file: Path | None = None) -> None:
     from crossrec_training.jobs.worker import run_worker
 
-    run_worker(settings)
+    run_worker(settings, health_file)

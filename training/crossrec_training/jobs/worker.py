@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from crossrec.errors import CrossrecError, UnavailableError
 from crossrec.logs import log_as_json
@@ -32,14 +33,18 @@ _RETENTION_SECONDS = 6 * 3_600  # each round reads the whole log
 _NICENESS = 10  # so that API processes on the same host go first
 
 
-def run_worker(settings: Settings) -> None:
-    """Runs until SIGTERM or SIGINT, or until the process that started it as a child is gone."""
+def run_worker(settings: Settings, health_file: Path | None = None) -> None:
+    """Runs until SIGTERM or SIGINT, or until the process that started it as a child is gone.
+
+    The `health_file` is touched whenever it has looked for a job or renewed its lease on one.
+    """
     log_as_json()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     when_orphaned(stop.set)
     remove_abandoned_folders()
+    show_health: Callable[[], None] = health_file.touch if health_file else lambda: None
     with open_database(settings) as database:
         _log.info("the worker is waiting for jobs")
         failing, retention_due = False, time.monotonic()
@@ -48,8 +53,10 @@ def run_worker(settings: Settings) -> None:
                 if time.monotonic() >= retention_due:
                     _apply_retention(database, settings)
                     retention_due = time.monotonic() + _RETENTION_SECONDS
-                if lease := _next_job(database, settings):
-                    _supervise(database, settings, lease, stop)
+                lease = _next_job(database, settings)
+                show_health()
+                if lease:
+                    _supervise(database, settings, lease, stop, show_health)
                 failing = False
             except UnavailableError as error:
                 if not failing:
@@ -76,13 +83,15 @@ def _next_job(database: Database, settings: Settings) -> Lease | None:
         return jobs.claim_job(connection, settings.job_lease_seconds)
 
 
-def _supervise(database: Database, settings: Settings, lease: Lease, stop: threading.Event) -> None:
+def _supervise(
+    database: Database, settings: Settings, lease: Lease, stop: threading.Event, show_health: Callable[[], None]
+) -> None:
     about = {"job_id": lease.job_id}
     _log.info("starting attempt %d", lease.attempt, extra=about)
     child = multiprocessing.get_context("spawn").Process(target=_run_job, args=(settings, lease))
     child.start()
     try:
-        ended = _heartbeat(database, settings, lease, child, stop)
+        ended = _heartbeat(database, settings, lease, child, stop, show_health)
     finally:
         child.kill()
         child.join()
@@ -96,7 +105,14 @@ def _supervise(database: Database, settings: Settings, lease: Lease, stop: threa
         _log.info("the job is now %s", jobs.read_job(connection, lease.job_id).status, extra=about)
 
 
-def _heartbeat(database: Database, settings: Settings, lease: Lease, child: BaseProcess, stop: threading.Event) -> bool:
+def _heartbeat(
+    database: Database,
+    settings: Settings,
+    lease: Lease,
+    child: BaseProcess,
+    stop: threading.Event,
+    show_health: Callable[[], None],
+) -> bool:
     """Renews the lease while the child works. True if the child ended by itself."""
     seconds = settings.job_lease_seconds
     expires = time.monotonic() + seconds
@@ -108,6 +124,7 @@ def _heartbeat(database: Database, settings: Settings, lease: Lease, child: Base
         with suppress(UnavailableError), database.write() as connection:
             if jobs.renew_lease(connection, lease, seconds):
                 expires = asked + seconds
+                show_health()
             elif jobs.read_job(connection, lease.job_id).status != "succeeded":  # then it is only tidying up
                 return False
     return False
