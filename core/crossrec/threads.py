@@ -14,11 +14,13 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int = CORES) -> Iterator[Result]:
     """The results in the order of the tasks. It works only a little ahead of its reader, which bounds memory."""
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Result]] = deque()
+    pool, pending = ThreadPoolExecutor(threads), deque[Future[Result]]()
+    try:
         for task in tasks:
             pending.append(pool.submit(work, task))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -51,8 +51,8 @@ def fit_reranker(examples: Examples, groups: Flags, knows_repeats: bool, seed: i
         part = slice(first, first + _BATCH)
         inputs[part] = torch.from_numpy(standardize(examples.signals[part].astype(np.float32), scaling)).transpose(1, 2)
     stands_for, targets = torch.from_numpy(examples.stands_for), torch.from_numpy(examples.targets)
-    torch.manual_seed(seed)
-    network = _Network(inputs.shape[2])
+    generator = torch.Generator().manual_seed(seed)  # its own, since several fits run at once
+    network = _Network(inputs.shape[2], generator)
 
     def loss(requests: Tensor, linear_only: bool) -> Tensor:
         scores, wanted = network(inputs.index_select(0, requests).float(), linear_only), targets[requests]
@@ -72,7 +72,7 @@ def fit_reranker(examples: Examples, groups: Flags, knows_repeats: bool, seed: i
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.02, _EPOCHS * batches)
     best, least = network, np.inf
     for epoch in range(_EPOCHS):
-        for requests in for_fitting[torch.randperm(len(for_fitting))].tensor_split(batches):
+        for requests in for_fitting[torch.randperm(len(for_fitting), generator=generator)].tensor_split(batches):
             optimizer.zero_grad()
             loss(requests, epoch < _LINEAR_EPOCHS).backward()
             optimizer.step()
@@ -101,7 +101,7 @@ def _find_scaling(examples: Examples) -> Floats:
 class _Network(nn.Module):
     """`crossrec.models.reranker` is its twin for serving."""
 
-    def __init__(self, signals: int) -> None:
+    def __init__(self, signals: int, generator: torch.Generator) -> None:
         super().__init__()
         self.linear = nn.Linear(signals, 1)
         self._parts = (
@@ -112,6 +112,9 @@ class _Network(nn.Module):
         self.layers = nn.Sequential(
             self._parts[0], nn.ReLU(inplace=True), self._parts[1], nn.ReLU(inplace=True), self._parts[2]
         )
+        for layer in (self.linear, *self._parts):
+            for parameter in layer.parameters():
+                nn.init.uniform_(parameter, -(layer.in_features**-0.5), layer.in_features**-0.5, generator)
         for weight in (self.linear.weight, self._parts[2].weight):
             nn.init.zeros_(weight)
         nn.init.constant_(self.linear.bias, -7)

@@ -1,7 +1,8 @@
 """Learns a domain's re-rankers from held-out stretches, with signals from models that have not seen those."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from crossrec.models.base import RankingModel
 from crossrec.models.blend import UserGroup
 from crossrec.models.model import Model
 from crossrec.models.reranker import Reranker
+from crossrec.threads import CORES, in_parallel
 from crossrec_training.evaluation.cases import MANY_REPEATS, Cases
 from crossrec_training.evaluation.replay import Replay
 from crossrec_training.evaluation.splits import Split
@@ -18,7 +20,7 @@ from crossrec_training.models.reranker import Examples, fit_reranker
 from crossrec_training.run import Run
 from crossrec_training.runtime.progress import Progress
 from crossrec_training.tuning.lessons import MADE_COLD, Lesson, collect
-from crossrec_training.tuning.plans import RankingPlan
+from crossrec_training.tuning.plans import BlendPlan, RankingPlan
 from crossrec_training.tuning.samples import gains
 
 _TUNING, _REPORT = 0, 1  # places in the pairs of `Timed`
@@ -28,15 +30,26 @@ _STEPS = 300  # of the live counts, which it must see nearly as fresh as they ar
 _HELD_OUT = 0.2  # the share of the users who decide when to stop, and whether the re-ranker beats the blend
 _PROOF = -0.5  # standard errors. The blend was tuned on those users too, which flatters it by about that much
 _KEPT_REQUESTS = 24_000  # in all domains, for the last fit
+_AT_ONCE = min(CORES, 2)  # one alone leaves cores idle, and each holds its examples in memory
+
+
+class _Task(NamedTuple):
+    """One of a domain's two re-rankers."""
+
+    domain: str
+    baskets: bool
+
+    @property
+    def field(self) -> str:
+        """Its name in a `BlendPlan`."""
+        return "basket_reranker" if self.baskets else "reranker"
 
 
 @dataclass
 class RerankerTuning:
-    """Goes by a domain, and by whether the re-ranker is the one for baskets."""
-
     run: Run
     split: Split
-    _kept: dict[tuple[str, bool], Examples] = field(default_factory=dict)
+    _kept: dict[_Task, Examples] = field(default_factory=dict)
 
     def add_to(
         self,
@@ -51,40 +64,35 @@ class RerankerTuning:
 
         `feeders` names, for each domain, the models that its re-rankers should get beside those of its blend.
         """
-        blends, training = dict(plan.blends), self.split.training
-        for n, (domain, timed) in enumerate(self.split.timed.items()):
-            progress(n / len(self.split.timed))
+        fed, tasks = {}, []
+        for domain, timed in self.split.timed.items():
             if (
-                domain not in blends
-                or not feeders.get(domain)
-                or len(timed.visits[_TUNING].histories) < _FEWEST_REQUESTS
+                domain in plan.blends
+                and feeders.get(domain)
+                and len(timed.visits[_TUNING].histories) >= _FEWEST_REQUESTS
             ):
-                continue
-            shapes = {name: (len(UserGroup), len(spec_of(name).scorer.signals)) for name in feeders[domain]}
-            silent = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
-            fed = replace(blends[domain], weights=silent | blends[domain].weights)
-            model = training.model(replace(plan, blends={domain: fed}).fit(self.run, training, Progress(), models))
-            reranker = self._learn(model, domain, False)
-            has_carts = with_baskets and len(timed.carts[_TUNING]) >= _FEWEST_REQUESTS
-            for_baskets = self._learn(model, domain, True) if has_carts else None
-            if reranker or for_baskets:
-                blends[domain] = replace(fed, reranker=reranker, basket_reranker=for_baskets)
-        return replace(plan, blends=blends)
+                shapes = {name: (len(UserGroup), len(spec_of(name).scorer.signals)) for name in feeders[domain]}
+                silent = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+                fed[domain] = replace(plan.blends[domain], weights=silent | plan.blends[domain].weights)
+                tasks += [_Task(domain, False)]
+                tasks += [_Task(domain, True)] * (with_baskets and len(timed.carts[_TUNING]) >= _FEWEST_REQUESTS)
+        training = self.split.training
+        model = training.model(replace(plan, blends=fed).fit(self.run, training, Progress(), models))
+        learned = _for_each(tasks, lambda task: self._learn(model, *task), progress)
+        return _with_rerankers(plan, fed, learned)
 
     def refit(self, plan: RankingPlan, model: Model) -> RankingPlan:
         """Once the report is made, its stretch is learned from too. `model` is the plan, as fitted for the report."""
-        blends = dict(plan.blends)
-        for domain, baskets in list(self._kept):
-            earlier = self._kept.pop((domain, baskets))
-            name, cases = "basket_reranker" if baskets else "reranker", self._cases(domain, baskets, _REPORT)
-            if len(cases):
-                examples, old = (
-                    earlier.joined(self._collect(model, domain, baskets, cases).examples),
-                    getattr(blends[domain], name),
-                )
-                new = fit_reranker(examples, old.groups, old.knows_repeats, self.run.options.seed)
-                blends[domain] = replace(blends[domain], **{name: new})  # type: ignore[arg-type]
-        return replace(plan, blends=blends)
+
+        def learn_again(task: _Task) -> Reranker | None:
+            earlier, cases = self._kept.pop(task), self._cases(*task, _REPORT)
+            if not len(cases):
+                return None
+            examples = earlier.joined(self._collect(model, *task, cases).examples)
+            old = getattr(plan.blends[task.domain], task.field)
+            return fit_reranker(examples, old.groups, old.knows_repeats, self.run.options.seed)
+
+        return _with_rerankers(plan, plan.blends, _for_each(sorted(self._kept), learn_again, Progress()))
 
     def _learn(self, model: Model, domain: str, baskets: bool) -> Reranker | None:
         """None if it does not beat the blend on users that it was not fitted on."""
@@ -110,7 +118,7 @@ class RerankerTuning:
         if not cases.where(tested).mean(gain).exceeds(0, _PROOF):
             return None
         latest = np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
-        self._kept[domain, baskets] = examples.take(latest)
+        self._kept[_Task(domain, baskets)] = examples.take(latest)
         return reranker
 
     def _collect(self, model: Model, domain: str, baskets: bool, cases: Cases) -> Lesson:
@@ -142,3 +150,23 @@ class RerankerTuning:
             counts[UserGroup.EMPTY] = np.inf  # some requests are made anonymous
         enough: Flags = counts >= _FEWEST_IN_A_GROUP
         return enough
+
+
+def _for_each(
+    tasks: list[_Task], learn: Callable[[_Task], Reranker | None], progress: Progress
+) -> dict[_Task, Reranker]:
+    learned: dict[_Task, Reranker] = {}
+    progress(0)
+    for n, reranker in enumerate(in_parallel(learn, tasks, _AT_ONCE)):
+        progress((n + 1) / len(tasks))
+        learned |= {tasks[n]: reranker} if reranker else {}
+    return learned
+
+
+def _with_rerankers(plan: RankingPlan, fed: Mapping[str, BlendPlan], learned: Mapping[_Task, Reranker]) -> RankingPlan:
+    """A domain that has learned one takes its blend from `fed`, which has all the models that give it signals."""
+    blends = plan.blends | {task.domain: fed[task.domain] for task in learned}
+    for task, reranker in learned.items():
+        change: dict[str, Any] = {task.field: reranker}
+        blends[task.domain] = replace(blends[task.domain], **change)
+    return replace(plan, blends=blends)
