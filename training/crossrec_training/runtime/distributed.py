@@ -1,4 +1,7 @@
-"""Several processes on torch.distributed: gloo carries what is on the CPU, and NCCL what is on GPUs."""
+"""Several processes on torch.distributed: gloo carries what is on the CPU, and NCCL what is on GPUs.
+
+Processes that the leader starts itself add up the CPU's tensors in shared memory.
+"""
 
 import multiprocessing
 import os
@@ -9,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from tempfile import TemporaryDirectory
 from typing import Any, cast
@@ -26,6 +29,7 @@ from crossrec_training.runtime.devices import CPU, Devices, choose_devices
 from crossrec_training.runtime.orphans import when_orphaned
 from crossrec_training.runtime.processes import Processes, Result
 from crossrec_training.runtime.selection import Selected
+from crossrec_training.runtime.shared_memory import SharedSums
 
 _LONGEST_WAIT = timedelta(hours=6)  # the others wait while the leader validates
 _GRACE_SECONDS = 15
@@ -35,6 +39,7 @@ _LOST = "a training process was lost, so nothing was stored; it may have been ki
 @dataclass(frozen=True)
 class Cluster(Processes):
     gpu_group: dist.ProcessGroup | None = None
+    shared: SharedSums | None = None  # if all the processes are on one host
     threads: int = field(default_factory=torch.get_num_threads)  # this process's share of its host's cores
 
     def read_shards(self, read: Callable[[Shard], Dataset]) -> Dataset:
@@ -51,7 +56,10 @@ class Cluster(Processes):
         return result
 
     def all_reduce(self, tensor: Tensor) -> Tensor:
-        _talk(dist.all_reduce, tensor, group=self.gpu_group if tensor.is_cuda else None)
+        if self.shared and tensor.is_cpu:
+            _talk(self.shared.all_reduce, tensor)
+        else:
+            _talk(dist.all_reduce, tensor, group=self.gpu_group if tensor.is_cuda else None)
         return tensor
 
     def all_gather(self, value: Result) -> list[Result]:
@@ -112,8 +120,8 @@ def open_processes(device: Device, count: int) -> Iterator[Processes]:
             os.environ.setdefault(name, "lo0" if sys.platform == "darwin" else "lo")
         with (
             TemporaryDirectory(prefix="crossrec-") as folder,
-            _followers(device, count, folder),
-            _joined_on_this_host(device, 0, count, folder) as cluster,
+            _followers(device, count, folder) as pipes,
+            _joined_on_this_host(device, 0, count, folder, pipes) as cluster,
         ):
             yield cluster
 
@@ -140,10 +148,12 @@ def _joined(wanted: Device, local_rank: int, local_size: int, **meeting: Any) ->
 
 
 @contextmanager
-def _joined_on_this_host(wanted: Device, rank: int, size: int, folder: str) -> Iterator[Cluster]:
+def _joined_on_this_host(
+    wanted: Device, rank: int, size: int, folder: str, pipes: Sequence[Connection]
+) -> Iterator[Cluster]:
     torch.set_num_threads(max(CORES // size, 1))
     with _joined(wanted, rank, size, init_method=f"file://{folder}/meeting", rank=rank, world_size=size) as processes:
-        yield processes
+        yield replace(processes, shared=SharedSums(f"{folder}/sums", rank, size, pipes))
 
 
 def _require_cards(wanted: Device, count: int) -> None:
@@ -152,14 +162,17 @@ def _require_cards(wanted: Device, count: int) -> None:
 
 
 @contextmanager
-def _followers(device: Device, size: int, folder: str) -> Iterator[None]:
+def _followers(device: Device, size: int, folder: str) -> Iterator[Sequence[Connection]]:
+    """Gives a pipe to each."""
     spawn, over = multiprocessing.get_context("spawn"), threading.Event()
-    children = [spawn.Process(target=_follow, args=(device, rank, size, folder)) for rank in range(1, size)]
-    for child in children:
+    pipes, ends = zip(*(spawn.Pipe() for _ in range(1, size)), strict=True)
+    children = [spawn.Process(target=_follow, args=(device, n + 1, size, folder, end)) for n, end in enumerate(ends)]
+    for child, end in zip(children, ends, strict=True):
         child.start()
+        end.close()
     threading.Thread(target=_watch, args=(children, over), daemon=True).start()
     try:
-        yield
+        yield pipes
     finally:
         over.set()
         for child in children:
@@ -167,11 +180,11 @@ def _followers(device: Device, size: int, folder: str) -> Iterator[None]:
             child.join()
 
 
-def _follow(device: Device, rank: int, size: int, folder: str) -> None:
+def _follow(device: Device, rank: int, size: int, folder: str, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the leader decides what Ctrl-C means
     when_orphaned(lambda: os._exit(1))
     try:
-        with _joined_on_this_host(device, rank, size, folder) as cluster:
+        with _joined_on_this_host(device, rank, size, folder, [pipe]) as cluster:
             cluster.follow()
     except CrossrecError:
         sys.exit(1)  # the leader has the same error, and reports it
@@ -192,5 +205,6 @@ def _talk(operation: Callable[..., object], *args: Any, **kwargs: Any) -> None:
         operation(*args, **kwargs)
     except torch.OutOfMemoryError:
         raise
-    except RuntimeError as error:
-        raise TrainingError(f"{_LOST} ({str(error).splitlines()[0]})") from None
+    except (RuntimeError, EOFError, ConnectionError) as error:
+        cause = str(error).partition("\n")[0] or "its pipe was closed"
+        raise TrainingError(f"{_LOST} ({cause})") from None

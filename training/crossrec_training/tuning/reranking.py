@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from crossrec.arrays import Flags, Floats
 from crossrec.models.base import RankingModel
@@ -155,11 +156,16 @@ class RerankerTuning:
 def _for_each(
     tasks: list[_Task], learn: Callable[[_Task], Reranker | None], progress: Progress
 ) -> dict[_Task, Reranker]:
-    learned: dict[_Task, Reranker] = {}
+    """With one of torch's threads for each, since its steps are too small to share out."""
+    learned, threads = dict[_Task, Reranker](), torch.get_num_threads()
     progress(0)
-    for n, reranker in enumerate(in_parallel(learn, tasks, _AT_ONCE)):
-        progress((n + 1) / len(tasks))
-        learned |= {tasks[n]: reranker} if reranker else {}
+    torch.set_num_threads(1)
+    try:
+        for n, reranker in enumerate(in_parallel(learn, tasks, _AT_ONCE)):
+            progress((n + 1) / len(tasks))
+            learned |= {tasks[n]: reranker} if reranker else {}
+    finally:
+        torch.set_num_threads(threads)
     return learned
 
 
