@@ -91,6 +91,13 @@ def test_an_erased_users_events_stay_out_though_their_times_are_ahead_or_missing
     assert items_of(api, "ann") == ["fresh"]
 
 
+def test_a_time_with_a_long_fraction_is_the_same_in_a_request_and_in_a_file(api):
+    events = [event("ann", "books", "a", timestamp=1_700_000_000 + n / 7) for n in range(200)]
+    api.send(*events)
+    cli(api.settings, "import", "events", write_events(Path("events.jsonl"), events))
+    assert len(api.ok("GET", "/v1/events", user_id="ann", limit=1_000)["events"]) == len(events)
+
+
 def test_users_with_long_histories_keep_nobody_else_waiting(shop):
     shop.send(*(event("bot", "books", "red-0", timestamp=n) for n in range(LONG_HISTORY)))
     asks = [partial(shop.recommend, "films", "bot"), partial(shop.ok, "GET", "/v1/history", user_id="bot")] * 6

@@ -98,8 +98,8 @@ def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
 
 @pytest.mark.parametrize(("factor", "reason"), [(np.nan, "not finite"), (0, "the refit does worse")])
 def test_a_refit_whose_ratings_are_broken_is_refused(dataset, checkpoint, monkeypatch, factor, reason):
-    def spoilt(plan, run, training, progress, only="", fit=RatingPlan.fit):
-        model = fit(plan, run, training, progress, only)
+    def spoilt(plan, run, training, progress, *more, fit=RatingPlan.fit, **named):
+        model = fit(plan, run, training, progress, *more, **named)
         ratings = replace(model.ratings, features=model.ratings.features * np.float32(factor))
         return replace(model, ratings=ratings) if progress.phase == "refitting" else model
 

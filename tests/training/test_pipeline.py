@@ -122,7 +122,7 @@ def test_etl_can_serve_alone(tmp_path):
 
 def test_a_timed_report_has_new_users_live_bestsellers_and_similar_items(tmp_path):
     shop = timed_shop(600)
-    newcomers = [event(f"new{n}", "gifts", "0-0", timestamp=END - n * 3_600) for n in range(30)]
+    newcomers = [event(f"new{n}", "gifts", "0-0", timestamp=END - n * 86_400) for n in range(100)]
     report = train_on(dataset_of(shop.events + newcomers, tmp_path)).checkpoint.provenance.report
     (warm, empty), (similar,), held_out = report.ranking, report.similar_items, report.held_out["gifts"]
     assert (held_out.method, held_out.tuned_from < held_out.reported_from, empty.group) == ("time", True, "empty")

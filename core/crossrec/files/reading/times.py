@@ -43,13 +43,15 @@ def parse_times(workspace: Workspace, table: str, cell: str, time_format: str | 
         SELECT count(cell), count(number), min(number), max(number), bool_or(contains(cell, 'e') OR contains(cell, 'E'))
         FROM (SELECT {cell} AS cell, {number} AS number FROM {table})
     """)
+    # The fraction is rounded alone, as a request's is. Otherwise the same event could differ by a microsecond.
+    from_seconds = f"floor({number}) * 1e6 + round(({number} - floor({number})) * 1e6)"
     if time_format == "excel":
         from_number = f"round(({number} - 25569) * 86400) * 1e6"
     elif not numbers or max(-lowest, highest) <= _MILLISECONDS_FROM:
-        from_number = f"{number} * 1e6"
+        from_number = from_seconds
     else:
         from_number = f"""
-            CASE WHEN abs({number}) <= {_MILLISECONDS_FROM} THEN {number} * 1e6
+            CASE WHEN abs({number}) <= {_MILLISECONDS_FROM} THEN {from_seconds}
                  WHEN abs({number}) < {_MICROSECONDS_FROM} THEN {number} * 1e3
                  WHEN abs({number}) < {_NANOSECONDS_FROM} THEN {number}
                  ELSE coalesce(try_cast({cell} AS BIGINT) // 1000, {number} / 1e3) END
