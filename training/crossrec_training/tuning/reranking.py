@@ -79,30 +79,30 @@ class RerankerTuning:
                 tasks += [_Task(domain, True)] * (with_baskets and len(timed.carts[_TUNING]) >= _FEWEST_REQUESTS)
         training = self.split.training
         model = training.model(replace(plan, blends=fed).fit(self.run, training, Progress(), models))
-        learned = _for_each(tasks, lambda task: self._learn(model, *task), progress)
+        learned = _for_each(tasks, lambda task: self._learn(model, task), progress)
         return _with_rerankers(plan, fed, learned)
 
     def refit(self, plan: RankingPlan, model: Model) -> RankingPlan:
         """Once the report is made, its stretch is learned from too. `model` is the plan, as fitted for the report."""
 
         def learn_again(task: _Task) -> Reranker | None:
-            earlier, cases = self._kept.pop(task), self._cases(*task, _REPORT)
+            earlier, cases = self._kept.pop(task), self._cases(task, _REPORT)
             if not len(cases):
                 return None
-            examples = earlier.joined(self._collect(model, *task, cases).examples)
+            examples = earlier.joined(self._collect(model, task, cases).examples)
             old = getattr(plan.blends[task.domain], task.field)
             return fit_reranker(examples, old.groups, old.knows_repeats, self.run.options.seed)
 
         return _with_rerankers(plan, plan.blends, _for_each(sorted(self._kept), learn_again, Progress()))
 
-    def _learn(self, model: Model, domain: str, baskets: bool) -> Reranker | None:
+    def _learn(self, model: Model, task: _Task) -> Reranker | None:
         """None if it does not beat the blend on users that it was not fitted on."""
-        cases = self._cases(domain, baskets, _TUNING)
+        cases = self._cases(task, _TUNING)
         if not 0 < self._held_out(cases).mean() < 0.5:
             return None
-        lesson, requests = self._collect(model, domain, baskets, cases), cases.targets.requests
-        examples, groups = lesson.examples, self._groups(domain, cases, baskets)
-        reranker = fit_reranker(examples, groups, self._repeats(domain, baskets), self.run.options.seed)
+        lesson, requests = self._collect(model, task, cases), cases.targets.requests
+        examples, groups = lesson.examples, self._groups(task, cases)
+        reranker = fit_reranker(examples, groups, self._repeats(task), self.run.options.seed)
 
         tested = examples.held_out[requests]
         own_requests, is_target = requests[tested], lesson.is_target[tested]
@@ -119,19 +119,20 @@ class RerankerTuning:
         if not cases.where(tested).mean(gain).exceeds(0, _PROOF):
             return None
         latest = np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
-        self._kept[_Task(domain, baskets)] = examples.take(latest)
+        self._kept[task] = examples.take(latest)
         return reranker
 
-    def _collect(self, model: Model, domain: str, baskets: bool, cases: Cases) -> Lesson:
+    def _collect(self, model: Model, task: _Task, cases: Cases) -> Lesson:
         replay = Replay(self.split.timeline([cases], _STEPS), model)
-        rng, repeats = np.random.default_rng(self.run.options.seed), self._repeats(domain, baskets)
-        return collect(replay, domain, cases, self._held_out(cases), rng, repeats=repeats, baskets=baskets)
+        rng, repeats = np.random.default_rng(self.run.options.seed), self._repeats(task)
+        return collect(replay, task.domain, cases, self._held_out(cases), rng, repeats=repeats, baskets=task.baskets)
 
-    def _cases(self, domain: str, baskets: bool, stretch: int) -> Cases:
-        return (self.split.timed[domain].carts if baskets else self.split.timed[domain].visits)[stretch]
+    def _cases(self, task: _Task, stretch: int) -> Cases:
+        timed = self.split.timed[task.domain]
+        return (timed.carts if task.baskets else timed.visits)[stretch]
 
-    def _repeats(self, domain: str, baskets: bool) -> bool:
-        return self.split.timed[domain].repeat_share >= MANY_REPEATS and not baskets
+    def _repeats(self, task: _Task) -> bool:
+        return self.split.timed[task.domain].repeat_share >= MANY_REPEATS and not task.baskets
 
     def _held_out(self, cases: Cases) -> Flags:
         """For each request. A user is held out in both stretches or in neither."""
@@ -139,14 +140,14 @@ class RerankerTuning:
         held_out: Flags = np.random.default_rng([self.run.options.seed, 1]).random(users.max() + 1)[users] < _HELD_OUT
         return held_out
 
-    def _groups(self, domain: str, cases: Cases, baskets: bool) -> Flags:
+    def _groups(self, task: _Task, cases: Cases) -> Flags:
         """The groups that there were enough requests of."""
         likes = cases.histories.interactions.likes
-        inside = likes.within(self.run.dataset.items.span_of(domain))
+        inside = likes.within(self.run.dataset.items.span_of(task.domain))
         here, elsewhere = likes.where(inside).lengths > 0, likes.where(~inside).lengths > 0
         counts = np.zeros(len(UserGroup))
-        counts[UserGroup.BASKET if baskets else UserGroup.WARM] = here.sum()
-        if not baskets:
+        counts[UserGroup.BASKET if task.baskets else UserGroup.WARM] = here.sum()
+        if not task.baskets:
             counts[UserGroup.COLD] = (elsewhere * np.where(here, MADE_COLD, 1)).sum()
             counts[UserGroup.EMPTY] = np.inf  # some requests are made anonymous
         enough: Flags = counts >= _FEWEST_IN_A_GROUP
