@@ -52,8 +52,12 @@ class Run:
         return self.events > LARGE_LOG
 
     def set_aside(self, value: Value) -> Value:
-        """For a model that is not needed for a while. In a large run, it waits on disk."""
+        """In a large run, a copy on disk. Only what has been read since the last `make_room` takes memory."""
         return spilled(value) if self.is_large else value
+
+    def set_dataset_aside(self) -> None:
+        """In place, since the run's caller holds the data set too."""
+        vars(self.dataset).update(self.set_aside(vars(self.dataset)))
 
     def make_room(self) -> None:
         """Before a step that needs much memory. In a small run, that is not worth its time."""

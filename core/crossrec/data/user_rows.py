@@ -49,7 +49,7 @@ class UserRows:
         return UserRows(self.starts + other.starts, np.concatenate([self.items, other.items])[order])
 
     def without_empty_users(self) -> Self:
-        return replace(self, starts=distinct(self.starts))
+        return self if self.lengths.all() else replace(self, starts=distinct(self.starts))
 
     @classmethod
     def stacked(cls, parts: Sequence[Self]) -> Self:

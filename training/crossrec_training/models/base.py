@@ -14,6 +14,7 @@ from crossrec.data.words import WordRows
 from crossrec.models.base import RankingModel
 from crossrec.models.blend import UserGroup
 from crossrec_training.options import Options
+from crossrec_training.runtime.memory import reusing_memory
 from crossrec_training.runtime.processes import Processes
 
 Settings = TypeVar("Settings")
@@ -131,7 +132,8 @@ def run_fit(
 
     `shared` has the rest of a FitInput.
     """
-    for epoch in fit(FitInput(histories, processes, *shared), settings):
-        if processes.broadcast(should_stop(epoch)):
-            break
+    with reusing_memory():
+        for epoch in fit(FitInput(histories, processes, *shared), settings):
+            if processes.broadcast(should_stop(epoch)):
+                break
     return epoch.export()

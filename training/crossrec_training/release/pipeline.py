@@ -45,6 +45,7 @@ class _Made(NamedTuple):
 
 
 def train(run: Run, progress: Progress) -> Trained:
+    run.set_dataset_aside()
     # The kernels and torch run their own threads, and numpy's would spin against them.
     with threadpool_limits(1, "blas"):
         try:
@@ -78,7 +79,7 @@ def _train(run: Run, progress: Progress) -> Trained:
         raise TrainingError("ISGD-MF cannot train on this GPU; it needs the gpu extra: pip install '.[gpu]'")
 
     live = run.live
-    if live and update.is_enough(run, everything := TrainingSet.of(run.dataset, run.processes)):
+    if live and update.is_enough(run, everything := _everything(run)):
         made = _update(run, live, everything, progress)
     else:
         made = _tune_and_refit(run, progress)
@@ -105,7 +106,7 @@ def _tune_and_refit(run: Run, progress: Progress) -> _Made:
     ratings = validate_ratings(run, progress.part(middle, 0.85)) if run.sizes.ratings.any() else None
     validated = [each for each in (ranking, ratings) if each]
 
-    everything, refitting = TrainingSet.of(run.dataset, run.processes), progress.part(0.85, 0.97, "refitting")
+    everything, refitting = _everything(run), progress.part(0.85, 0.97, "refitting")
     starts = {name: start for each in validated if each.fits for name, start in each.fits.hand_over(everything).items()}
     plans = (ranking.plan if ranking else None, ratings.plan if ratings else None)
     model = _refit(run, everything, *plans, refitting, starts)
@@ -145,6 +146,10 @@ def _refit(
         model = replace(model, ratings=run.set_aside(model.ratings))
     rankers = ranking.fit(run, everything, progress.part(0.15, 1), warm_starts=warm_starts) if ranking else {}
     return replace(model, rankers=rankers)
+
+
+def _everything(run: Run) -> TrainingSet:
+    return run.set_aside(TrainingSet.of(run.dataset, run.processes))
 
 
 def _without_idle_users(run: Run) -> Run:

@@ -1,6 +1,6 @@
 """Sets cases aside, and fits and scores the validation models: for a training run, or for a version from elsewhere."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from crossrec.checkpoint.contents import Checkpoint
@@ -43,7 +43,7 @@ class Validated(Generic[Plan]):
 
 
 def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
-    split = split_log(run.dataset, run.processes, run.options.seed)
+    split = _split(run)
     tuned = tune_ranking(run, split, progress.part(0, 0.8))
     progress = progress.part(0.8, 1, "evaluating")
     run.make_room()
@@ -65,13 +65,13 @@ def validate_ranking(run: Run, progress: Progress) -> Validated[RankingPlan]:
         curve=tuned_curve,
     )
     comparison = _compare_ranking(run, split, replay.timeline, model, plans[0], models, progress)
-    fits = EarlierFits(run, model, models).set_aside() if run.is_large else None
+    fits = EarlierFits(run, model, models) if run.is_large else None
     return Validated(rerankers.refit(plans[0], model), plans[0].settings, report, comparison, fits)
 
 
 def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
     run.make_room()
-    split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
+    split = _split(run, rated=True)
     tuned = tune_ratings(run, split, progress.part(0, 0.92, "tuning isgd"))
     progress = progress.part(0.92, 1, "evaluating")
     if not tuned.models:
@@ -83,24 +83,31 @@ def validate_ratings(run: Run, progress: Progress) -> Validated[RatingPlan]:
     model = models.pop(ALL_DOMAINS)
     report = Report(ratings=report_ratings(model, run.dataset, split.report, models))
     comparison = _compare_ratings(run, split, tuned.plan, model, progress)
-    return Validated(tuned.plan, tuned.settings, report, comparison, EarlierFits(run, model, {}).set_aside())
+    fits = EarlierFits(run, run.set_aside(model), {})
+    return Validated(tuned.plan, tuned.settings, report, comparison, fits)
 
 
 def compare_stored(run: Run, checkpoint: Checkpoint, progress: Progress) -> list[Comparison | None]:
     """For a version that was trained elsewhere: its plans are fitted on this log, as a run's own would have been."""
     comparisons = []
     if run.sizes.likes.sum():
-        split, plan = split_log(run.dataset, run.processes, run.options.seed), RankingPlan.of(checkpoint, run)
+        split, plan = _split(run), RankingPlan.of(checkpoint, run)
         models: dict[str, RankingModel] = {}
         model = split.report_training.model(plan.fit(run, split.report_training, progress.part(0, 0.4), models))
         timeline = split.timeline(split.report.values())
         comparisons.append(_compare_ranking(run, split, timeline, model, plan, models, progress.part(0.4, 0.8)))
     if run.sizes.ratings.sum() and (rating_plan := RatingPlan.of(checkpoint)):
-        split = split_log(run.dataset, run.processes, run.options.seed, rated=True)
+        split = _split(run, rated=True)
         if Scoreboard.for_ratings(run.dataset, split.report).has_enough_users:
             model = rating_plan.fit(run, split.report_training, progress.part(0.8, 0.9))
             comparisons.append(_compare_ratings(run, split, rating_plan, model, progress.part(0.9, 1)))
     return comparisons
+
+
+def _split(run: Run, *, rated: bool = False) -> Split:
+    split = split_log(run.dataset, run.processes, run.options.seed, rated=rated)
+    training, report_training = run.set_aside((split.training, split.report_training))
+    return replace(split, training=training, report_training=report_training)
 
 
 def _compare_ranking(

@@ -1,22 +1,43 @@
-"""Keeps what one step of a large run leaves behind from adding to the next step's memory."""
+"""Lets a fit reuse its memory, and keeps what one step of a large run leaves behind from adding to the next step's."""
 
 import ctypes
 import gc
 import mmap
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import TypeVar
+from weakref import WeakSet
 
 Value = TypeVar("Value")
 
 _ALIGNMENT = 64
+_LIBC = ctypes.CDLL(None)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_KEEPING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
+_USUAL = {_M_MMAP_MAX: 2**16, _M_TRIM_THRESHOLD: 2**26, _M_MMAP_THRESHOLD: 2**25}  # where glibc settles by itself
+
+_spilled_files: WeakSet[mmap.mmap] = WeakSet()
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """glibc gets each large array from the kernel anew, whose page faults would take up to half of a fit's steps."""
+    _set_malloc_options(_KEEPING)
+    try:
+        yield
+    finally:
+        _set_malloc_options(_USUAL)
 
 
 def release_free_memory() -> None:
-    """glibc keeps freed blocks for later use, but maps each large array anew, so gigabytes can lie idle."""
+    """Gives back the blocks that glibc keeps for later use, and what has been read of spilled values."""
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    for mapped in _spilled_files:
+        mapped.madvise(mmap.MADV_DONTNEED)
+    if hasattr(_LIBC, "malloc_trim"):
+        _LIBC.malloc_trim(0)
 
 
 def spilled(value: Value) -> Value:
@@ -29,6 +50,12 @@ def spilled(value: Value) -> Value:
             file.write(bytes(-file.tell() % _ALIGNMENT))
         file.write(b"\0")  # an empty file cannot be mapped
         file.flush()
-        mapped = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    copy: Value = pickle.loads(outline, buffers=[mapped[span] for span in spans])
+        _spilled_files.add(mapped := mmap.mmap(file.fileno(), 0))
+    copy: Value = pickle.loads(outline, buffers=[memoryview(mapped)[span] for span in spans])
     return copy
+
+
+def _set_malloc_options(options: dict[int, int]) -> None:
+    if hasattr(_LIBC, "mallopt"):
+        for option, value in options.items():
+            _LIBC.mallopt(option, value)

@@ -71,7 +71,7 @@ def search_models(
             trials[name] = effort.search(name, space, attempt, budget_share * share, part, worth_tuning)
         else:
             model = run.fit(spec.fit, training, training.bounds(split_name(name)[1]), space.start, part.of_epoch)
-            trials[name] = Trial(space.start, model, np.nan)
+            trials[name] = Trial(space.start, run.set_aside(model), np.nan)
     return trials
 
 
@@ -88,8 +88,8 @@ def _attempt(
 ) -> Trial[Any, RankingModel]:
     spec, stopping = spec_of(name), EarlyStopping(judge, progress, bool(spec_of(name).stopping_after))
     effort.run.fit(spec.fit, training, training.bounds(split_name(name)[1]), settings, stopping)
-    best = stopping.best
-    return Trial(_stopping_after(name, settings, best.epoch), stopping.best_model, best.quality, stopping.curve)
+    best, model = stopping.best, effort.run.set_aside(stopping.best_model)
+    return Trial(_stopping_after(name, settings, best.epoch), model, best.quality, stopping.curve)
 
 
 def _quality(samples: Mapping[Segment, Sample], beside: Mapping[Segment, list[Signal]], model: RankingModel) -> float:

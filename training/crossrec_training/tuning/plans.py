@@ -74,7 +74,9 @@ class RankingPlan:
         for n, name in enumerate(missing):
             part, starts = progress.part(n / len(missing), (n + 1) / len(missing)), training.bounds(split_name(name)[1])
             warm_start = warm_starts.pop(name, None) if warm_starts else None
-            models[name] = run.fit(spec_of(name).fit, training, starts, self.settings[name], part.of_epoch, warm_start)
+            models[name] = run.set_aside(
+                run.fit(spec_of(name).fit, training, starts, self.settings[name], part.of_epoch, warm_start)
+            )
         rankers = {}
         for domain, plan in blends.items():
             own = {name: models[name] for name in plan.weights}

@@ -77,6 +77,7 @@ def tune_ranking(run: Run, split: Split, progress: Progress) -> TunedRanking:
         trials |= search_models(effort, training, personal, own, share / 2, part)
         names_alone[domain] = personal + [name for name in usable if not MODELS[name].scorer.personal]
 
+    run.make_room()
     progress, planner = progress.part(0.75, 1), _Planner(run, split, samples, trials)
     blends, blends_alone, served_alone = {}, {}, set()
     for n, domain in enumerate(domains := list(split.cuts)):
@@ -102,6 +103,7 @@ def tune_ranking(run: Run, split: Split, progress: Progress) -> TunedRanking:
         feeders = {domain: [name for name in own if spec_of(name).feeds_reranker] for domain, own in own_names.items()}
         return RankingPlan({domain: each for domain, each in found.items() if each.weights}, settings), feeders
 
+    run.make_room()
     rerankers, part = RerankerTuning(run, split), progress.part(1 / 3, 0.75, "tuning reranker")
     plan = rerankers.add_to(*unreranked(blends, served_alone), planner.models, part)
     plan_alone = RerankerTuning(run, split).add_to(

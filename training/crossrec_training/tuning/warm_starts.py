@@ -1,7 +1,7 @@
 """Lets fits go on from the weights of an earlier model."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -24,11 +24,6 @@ class EarlierFits:
         if model.ratings and run.is_large:
             self._fitted[isgd.NAME] = model.ratings
         self._run, self._model = run, replace(model, rankers={}, ratings=None, rating_context=None)
-
-    def set_aside(self) -> Self:
-        """For fits that must wait while other models are fitted."""
-        self._fitted = {name: self._run.set_aside(each) for name, each in self._fitted.items()}
-        return self
 
     def hand_over(self, training: TrainingSet, new_share: float | None = None) -> dict[str, WarmStart]:
         """Once, so that each can be freed when it has served. By default, the growth of the likes is what is new."""
