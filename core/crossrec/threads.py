@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int = CORES) -> Iterator[Result]:
+def in_parallel(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int = CORES) -> Generator[Result]:
     """The results in the order of the tasks. It works only a little ahead of its reader, which bounds memory."""
     pool, pending = ThreadPoolExecutor(threads), deque[Future[Result]]()
     try:

@@ -45,7 +45,7 @@ def take_snapshot(workspace: Workspace, database: Database, shard: Shard = EVERY
     path = workspace.folder / "events.csv"
     with database.snapshot() as connection:
         scales = read_domains(connection)
-        dump.dump_events(connection, path, shard)
+        dump.dump_events(database, connection, path, shard)
     workspace.duck.execute(
         """CREATE TABLE events AS FROM read_csv(
             ?, columns = ?, auto_detect = false, header = false,

@@ -25,6 +25,7 @@ _POOL_WAIT_SECONDS = 3
 _LOCK_WAIT_SECONDS = 2.0  # short, because every writer queues behind one that waits to hold a lock alone
 _ROW_WAIT_MILLISECONDS = 100  # for a row that another batch is writing; well below Postgres's check for deadlocks
 _REQUEST_PATIENCE_SECONDS, _COMMAND_PATIENCE_SECONDS = 10, 60
+_BEGIN_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 
 class Lock(IntEnum):
@@ -93,7 +94,12 @@ class Database:
 
     def snapshot(self) -> AbstractContextManager[Connection]:
         """Reads that all see the database as it stood at the first of them."""
-        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if self.is_postgres else "BEGIN")
+        return self._transaction(_BEGIN_SNAPSHOT if self.is_postgres else "BEGIN")
+
+    def same_snapshot(self, snapshot: Connection) -> AbstractContextManager[Connection]:
+        """Another connection to Postgres that sees what a `snapshot` sees."""
+        name = snapshot.exec_driver_sql("SELECT pg_export_snapshot()").scalar_one()
+        return self._transaction(f"{_BEGIN_SNAPSHOT}; SET TRANSACTION SNAPSHOT '{name}'")
 
     @contextmanager
     def write(self, lock_wait: float = _LOCK_WAIT_SECONDS) -> Iterator[Connection]:
