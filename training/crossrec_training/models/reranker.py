@@ -30,17 +30,20 @@ class Examples(NamedTuple):
         return Examples._make(each[requests] for each in self)
 
     def joined(self, other: "Examples") -> "Examples":
-        width = max(self.targets.shape[1], other.targets.shape[1])
+        """Both sets as one, with the narrower one's rows padded."""
+        count, width = len(self.targets), max(self.targets.shape[1], other.targets.shape[1])
 
-        def join(column: int, filling: float) -> Floats:
-            parts = (each[column] for each in (self, other))
-            padded = [
-                np.pad(each, [(0, 0)] * (each.ndim - 1) + [(0, width - each.shape[-1])], constant_values=filling)
-                for each in parts
-            ]
-            return np.concatenate(padded)
+        def join(first: Floats, second: Floats, filling: float) -> Floats:
+            joined = np.full((count + len(second), *first.shape[1:-1], width), filling, first.dtype)
+            joined[:count, ..., : first.shape[-1]], joined[count:, ..., : second.shape[-1]] = first, second
+            return joined
 
-        return Examples(join(0, 0), join(1, -np.inf), join(2, 0), np.append(self.held_out, other.held_out))
+        return Examples(
+            join(self.signals, other.signals, 0),
+            join(self.stands_for, other.stands_for, -np.inf),
+            join(self.targets, other.targets, 0),
+            np.append(self.held_out, other.held_out),
+        )
 
 
 def fit_reranker(examples: Examples, groups: Flags, knows_repeats: bool, seed: int) -> Reranker:

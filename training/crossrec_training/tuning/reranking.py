@@ -86,10 +86,9 @@ class RerankerTuning:
         """Once the report is made, its stretch is learned from too. `model` is the plan, as fitted for the report."""
 
         def learn_again(task: _Task) -> Reranker | None:
-            earlier, cases = self._kept.pop(task), self._cases(task, _REPORT)
-            if not len(cases):
+            if not len(cases := self._cases(task, _REPORT)):
                 return None
-            examples = earlier.joined(self._collect(model, task, cases).examples)
+            examples = self._kept.pop(task).joined(self._collect(model, task, cases).examples)
             old = getattr(plan.blends[task.domain], task.field)
             return fit_reranker(examples, old.groups, old.knows_repeats, self.run.options.seed)
 
@@ -119,13 +118,15 @@ class RerankerTuning:
         if not cases.where(tested).mean(gain).exceeds(0, _PROOF):
             return None
         latest = np.argsort(cases.request_times, kind="stable")[-_KEPT_REQUESTS // len(self.split.timed) :]
-        self._kept[task] = examples.take(latest)
+        self._kept[task] = self.run.set_aside(examples.take(latest))
         return reranker
 
     def _collect(self, model: Model, task: _Task, cases: Cases) -> Lesson:
         replay = Replay(self.split.timeline([cases], _STEPS), model)
         rng, repeats = np.random.default_rng(self.run.options.seed), self._repeats(task)
-        return collect(replay, task.domain, cases, self._held_out(cases), rng, repeats=repeats, baskets=task.baskets)
+        lesson = collect(replay, task.domain, cases, self._held_out(cases), rng, repeats=repeats, baskets=task.baskets)
+        self.run.make_room()
+        return lesson
 
     def _cases(self, task: _Task, stretch: int) -> Cases:
         timed = self.split.timed[task.domain]
