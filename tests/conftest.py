@@ -1,12 +1,14 @@
 import gc
 import os
 import pickle
+import shutil
 from importlib import import_module
 
 import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from sqlalchemy import make_url
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the other workers have the other cores
@@ -68,8 +70,28 @@ def postgres_server():
 
 
 @pytest.fixture
-def postgres_url(postgres_server):
+def migrated():
+    """Whether a test's database starts as a copy of a migrated one, which is quicker than migrating it."""
+    return True
+
+
+@pytest.fixture(scope="session")
+def postgres_template(postgres_server):
     with postgres.empty_database(postgres_server) as url:
+        with open_database(Settings(database_url=url)):
+            pass
+        yield make_url(url).database
+
+
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    with open_database(Settings(home=(home := tmp_path_factory.mktemp("template")))):
+        return home
+
+
+@pytest.fixture
+def postgres_url(postgres_server, postgres_template, migrated):
+    with postgres.empty_database(postgres_server, template=postgres_template if migrated else "template0") as url:
         yield url
 
 
@@ -80,7 +102,9 @@ def database_url(request):
 
 
 @pytest.fixture
-def settings(tmp_path, database_url):
+def settings(tmp_path, database_url, sqlite_template, migrated):
+    if migrated and not database_url:
+        shutil.copytree(sqlite_template, tmp_path / "home", dirs_exist_ok=True)
     return Settings(
         home=tmp_path / "home", database_url=database_url, api_key=API_KEY, admin_key=ADMIN_KEY, access_log=False
     )

@@ -14,6 +14,11 @@ from crossrec_migrations import HEAD
 from tests.support.postgres import free_port
 
 
+@pytest.fixture
+def migrated():
+    return False
+
+
 @pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_the_migrations_build_the_declared_tables(database):
     with database.read() as connection:

@@ -26,6 +26,11 @@ FIRST_RELEASE = (
 )
 
 
+@pytest.fixture
+def migrated():
+    return False
+
+
 def at_first_release(settings, *statements):
     with Database(settings.resolved_database_url()) as database, database.write() as connection:
         config = Config(attributes={"connection": connection})

@@ -57,10 +57,10 @@ class Cluster:
 
 
 @contextmanager
-def empty_database(server_url, encoding="UTF8"):
+def empty_database(server_url, encoding="UTF8", template="template0"):
     name, url = f"crossrec_test_{uuid.uuid4().hex}", make_url(server_url).set(drivername="postgresql")
     with psycopg.connect(url.render_as_string(False), autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name} TEMPLATE template0 LOCALE 'C' ENCODING '{encoding}'")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} LOCALE 'C' ENCODING '{encoding}'")
     try:
         yield url.set(database=name).render_as_string(False)
     finally:
