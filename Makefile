@@ -10,7 +10,7 @@ demo: .venv/with-base
 	$(BIN)/crossrec demo --port $(PORT)
 
 test: .venv/with-test
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal
 
 drills: .venv/with-test
 	$(BIN)/pytest -m drill

@@ -110,9 +110,11 @@ def test_the_same_seed_gives_the_same_model_however_slowly_the_search_goes(tmp_p
     assert len(phases[0]) == len(phases[1]) > len(phases[2]), "only a budget cuts the search short"
 
 
-def test_events_with_no_weight_change_nothing(checkpoint, tmp_path):
+def test_events_with_no_weight_change_nothing(tmp_path):
+    """Both train here: kernels that another process compiled may add up in another order."""
     idle = [event(user, "books", item, type="sniff") for user in ("a", "u1", "u7") for item in ("red-1", "unheard-of")]
-    assert_same(train_on(dataset_of(idle + checkerboard() + idle, tmp_path)).checkpoint.model, checkpoint.model)
+    logs = (checkerboard(100), idle + checkerboard(100) + idle)
+    assert_same(*(train_on(dataset_of(events, tmp_path)).checkpoint.model for events in logs))
 
 
 def test_etl_can_serve_alone(tmp_path):
