@@ -1,4 +1,3 @@
-import gc
 import os
 import pickle
 import shutil
@@ -31,7 +30,6 @@ NO_SKIPS = bool(os.environ.get("CROSSREC_TEST_NO_SKIPS"))
 
 
 def pytest_configure():
-    gc.set_threshold(50_000)  # with torch imported, Python's default spends much of the time looking for cycles
     for name in [name for name in os.environ if name.startswith("CROSSREC_") and "_TEST_" not in name]:
         del os.environ[name]
 
