@@ -1,5 +1,6 @@
 """Trains ETL an epoch at a time. Progress, early stopping and cancelling belong to the caller's loop."""
 
+import gc
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -82,8 +83,7 @@ class EtlTrainer:
         """Yields the number of finished epochs after each."""
         for epoch in range(self._settings.stop_after or self._settings.epochs):
             while not self._try_epoch(epoch):
-                self.batches *= 2
-                self._replays.clear()
+                self._use_less_memory()
             yield epoch + 1
 
     def export(self) -> Etl:
@@ -104,11 +104,20 @@ class EtlTrainer:
         except torch.OutOfMemoryError:
             if self._processes.size > 1 or self._users < 2 * self.batches * _SMALLEST_BATCH:
                 raise
-            # Adam builds a weight's state piece by piece, and would take a part of it for the whole.
-            for weight in [weight for weight, state in self._optimizer.state.items() if "exp_avg_sq" not in state]:
-                del self._optimizer.state[weight]
             return False
         return True
+
+    def _use_less_memory(self) -> None:
+        """Halves the batches, and gives up padding and graphs: a graph cannot use the memory that torch has cached."""
+        self.batches *= 2
+        self._replayed, self._rooms = False, [0] * len(self.rows)
+        self._replays.clear()
+        for optimizer in (self._optimizer, self._critic_optimizer):
+            optimizer.zero_grad()
+        # Adam builds a weight's state piece by piece, and would take a part of it for the whole.
+        for weight in [weight for weight, state in self._optimizer.state.items() if "exp_avg_sq" not in state]:
+            del self._optimizer.state[weight]
+        gc.collect()  # a step that was cut short leaves its tensors in cycles
 
     def _run_epoch(self, schedule: Tensor) -> None:
         settings, device = self._settings, self._processes.device
