@@ -4,6 +4,7 @@ import ctypes
 import gc
 import mmap
 import pickle
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryFile
@@ -19,6 +20,7 @@ _KEEPING = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
 _USUAL = {_M_MMAP_MAX: 2**16, _M_TRIM_THRESHOLD: 2**26, _M_MMAP_THRESHOLD: 2**25}  # where glibc settles by itself
 
 _spilled_files: WeakSet[mmap.mmap] = WeakSet()
+_spilled_files_lock = threading.Lock()  # one re-ranker may spill while another makes room
 
 
 @contextmanager
@@ -34,8 +36,9 @@ def reusing_memory() -> Iterator[None]:
 def release_free_memory() -> None:
     """Gives back the blocks that glibc keeps for later use, and what has been read of spilled values."""
     gc.collect()
-    for mapped in _spilled_files:
-        mapped.madvise(mmap.MADV_DONTNEED)
+    with _spilled_files_lock:
+        for mapped in _spilled_files:
+            mapped.madvise(mmap.MADV_DONTNEED)
     if hasattr(_LIBC, "malloc_trim"):
         _LIBC.malloc_trim(0)
 
@@ -50,7 +53,9 @@ def spilled(value: Value) -> Value:
             file.write(bytes(-file.tell() % _ALIGNMENT))
         file.write(b"\0")  # an empty file cannot be mapped
         file.flush()
-        _spilled_files.add(mapped := mmap.mmap(file.fileno(), 0))
+        mapped = mmap.mmap(file.fileno(), 0)
+    with _spilled_files_lock:
+        _spilled_files.add(mapped)
     copy: Value = pickle.loads(outline, buffers=[memoryview(mapped)[span] for span in spans])
     return copy
 
