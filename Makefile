@@ -41,8 +41,12 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 # PyPI's torch brings gigabytes of CUDA. With no NVIDIA card, the CPU build is taken first, if its index can be reached.
-.venv/with-%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/torch: constraints.txt | $(BIN)/python
 	nvidia-smi >/dev/null 2>&1 || $(INSTALL) --index-url $(TORCH_INDEX) --retries 1 --timeout 15 --no-deps torch \
 		|| echo "torch's CPU build cannot be reached, so it comes from PyPI"
+	$(INSTALL) torch
+	touch $@
+
+.venv/with-%: pyproject.toml .venv/torch
 	$(INSTALL) --editable '.$(if $(filter base,$*),,[$*])'
 	touch $@

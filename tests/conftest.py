@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import shutil
@@ -41,6 +42,10 @@ def pytest_collection_modifyitems(config, items):
     if not torch.cuda.is_available():
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("cuda")])
         items[:] = [item for item in items if not item.get_closest_marker("cuda")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would go over all the imported modules
 
 
 @pytest.hookimpl(wrapper=True)

@@ -23,6 +23,7 @@ def kernel(function: _Function, *, inline: bool = False, nogil: bool = True) -> 
     """Compiles a serial loop that releases the GIL. numba's own thread pool clashes with torch's, and with fork.
 
     Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+    Copy arrays in a loop: `a[:n] = b` takes seconds to compile.
     """
     flags = {"reassoc", "contract", "nsz", "arcp"}
     options = {"fastmath": flags, "error_model": "numpy", "forceinline": inline}

@@ -18,6 +18,11 @@ from tests.support.timed_shops import END, timed_shop
 CRIPPLED = {"ranker": "etl", "pinned": read_variants("width=2,epochs=1,learning_rate=0", None)}
 
 
+def briefly(isgd=None):
+    """Options for the tests whose verdict does not rest on the lists."""
+    return {"ranker": "etl", "pinned": read_variants("width=8,epochs=2", isgd)}
+
+
 def arrived(events, time=END):
     return [each | {"received_at": time} for each in events]
 
@@ -35,6 +40,11 @@ def log(shop, tmp_path_factory):
 @pytest.fixture(scope="session")
 def live(log, once):
     return once("drifting", lambda: train_on(log).checkpoint)
+
+
+@pytest.fixture(scope="session")
+def brief(dataset, once):
+    return once("brief", lambda: train_on(dataset, **briefly()).checkpoint)
 
 
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.drill), 1])
@@ -64,18 +74,18 @@ def test_crippled_settings_are_refused_with_no_new_events(log, live):
     assert train_on(log, **CRIPPLED).refusal is None, "a first finite model always goes live"
 
 
-def test_crippled_rating_settings_are_refused(dataset, checkpoint):
-    pinned = read_variants(None, "svd,rate=0,audience_width=0,epochs=1")
-    assert "do worse than the live version's: RMSE" in train_on(dataset, checkpoint, pinned=pinned).refusal
+def test_crippled_rating_settings_are_refused(dataset, brief):
+    options = briefly("svd,rate=0,audience_width=0,epochs=1")
+    assert "do worse than the live version's: RMSE" in train_on(dataset, brief, **options).refusal
 
 
 def test_a_log_that_is_mostly_gone_is_refused(shop, live, tmp_path):
     assert "most of the log is gone: it has 30 likes" in train_on(dataset_of(shop.events[:30], tmp_path), live).refusal
 
 
-def test_a_domain_that_is_mostly_gone_is_refused(checkpoint, tmp_path):
+def test_a_domain_that_is_mostly_gone_is_refused(brief, tmp_path):
     events = [each for n, each in enumerate(checkerboard()) if each["domain"] == "books" or n < 1_000]
-    assert "most of films is gone" in train_on(dataset_of(events, tmp_path), checkpoint).refusal
+    assert "most of films is gone" in train_on(dataset_of(events, tmp_path), brief, **briefly()).refusal
 
 
 def test_with_too_few_users_to_compare_on_only_a_routine_retrain_passes(tmp_path):
@@ -96,15 +106,15 @@ def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
     assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live).refusal
 
 
-@pytest.mark.parametrize(("factor", "reason"), [(np.nan, "not finite"), (0, "the refit does worse")])
-def test_a_refit_whose_ratings_are_broken_is_refused(dataset, checkpoint, monkeypatch, factor, reason):
+@pytest.mark.parametrize(("factor", "reason"), [(np.nan, "not finite"), (0, "than its validation model: RMSE")])
+def test_a_refit_whose_ratings_are_broken_is_refused(dataset, brief, monkeypatch, factor, reason):
     def spoilt(plan, run, training, progress, *more, fit=RatingPlan.fit, **named):
         model = fit(plan, run, training, progress, *more, **named)
         ratings = replace(model.ratings, features=model.ratings.features * np.float32(factor))
         return replace(model, ratings=ratings) if progress.phase == "refitting" else model
 
     monkeypatch.setattr(RatingPlan, "fit", spoilt)
-    assert reason in train_on(dataset, checkpoint).refusal
+    assert reason in train_on(dataset, brief, **briefly()).refusal
 
 
 @pytest.mark.parametrize(("users", "domains", "is_refused"), [(50, 1, True), (5, 1, False), (50, 100, False)])

@@ -119,6 +119,6 @@ def _most_often(
                 table[slot] = position
                 totals[slot] += weights[event] * (0.01 + 0.5 ** ((latest - times[event]) / _HALF_LIFE))
         used = (table != EMPTY).nonzero()[0]
-        best = used[np.argsort(-totals[used])[:_PROPOSALS]]
-        found[user, : len(best)] = table[best]
+        for place, best in enumerate(np.argsort(-totals[used])[:_PROPOSALS]):
+            found[user, place] = table[used[best]]
     return found

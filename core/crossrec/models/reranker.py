@@ -50,11 +50,11 @@ def standardize(signals: Floats, scaling: Floats) -> Floats:
 
 @brief_kernel
 def _forward(inputs: Floats, linear: Floats, first_layer: Floats, second_layer: Floats, output: Floats) -> Floats:
-    scores = np.empty((len(inputs), inputs.shape[2]), np.float32)
+    scores = np.zeros((len(inputs), inputs.shape[2]), np.float32)
     for user in range(len(inputs)):
         hidden = np.maximum(_layer(first_layer, inputs[user]), np.float32(0))
         hidden = np.maximum(_layer(second_layer, hidden), np.float32(0))
-        scores[user] = _layer(linear.reshape(1, -1), inputs[user])[0]
+        add_scaled(scores[user], np.float32(1), _layer(linear.reshape(1, -1), inputs[user])[0])
         for unit in range(len(output)):
             add_scaled(scores[user], output[unit], hidden[unit])
     return scores
