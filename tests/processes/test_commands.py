@@ -1,19 +1,27 @@
-"""Evaluation, studies and exports, through the installed command."""
+"""Evaluation, studies and exports, each at least once through the installed command."""
 
 import json
 
 import numpy as np
 import pytest
 
+from crossrec.errors import CrossrecError
+from crossrec.settings import Settings
+from tests.support.api import cli, exported
 from tests.support.processes import Installation
 from tests.support.shops import checkerboard, event, write_events
+
+
+def settings_of(shop):
+    """For running a command in this process, which saves the seconds that its imports take."""
+    return Settings(home=shop.home)
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory, checkpoint_folder):
     installation = Installation(tmp_path_factory.mktemp("shop"))
-    installation.run("import", "events", write_events(installation.home / "events.jsonl", checkerboard()))
-    installation.run("models", "add", checkpoint_folder)
+    cli(settings_of(installation), "import", "events", write_events(installation.home / "events.jsonl", checkerboard()))
+    cli(settings_of(installation), "models", "add", checkpoint_folder)
     return installation
 
 
@@ -46,34 +54,35 @@ def test_evaluate_gives_the_figures_that_requests_do(shop, tmp_path):
 def test_evaluate_names_what_is_wrong_with_its_input(shop, tmp_path):
     assert "give either test files" in shop.attempt("evaluate").stderr
     elsewhere = write_events(tmp_path / "test.jsonl", [event("u0", "music", "m1")])
-    assert "this version's domains: books, films" in shop.attempt("evaluate", elsewhere).stderr
+    with pytest.raises(CrossrecError, match="this version's domains: books, films"):
+        cli(settings_of(shop), "evaluate", elsewhere)
 
 
 def test_a_protocol_scores_a_configuration(shop):
-    rows = shop.json("evaluate", "--protocol", "ten-fold", "--folds", 2, "--isgd", "svd,width=8")["tables"]["ratings"][
-        "rows"
-    ]
+    options = ("--protocol", "ten-fold", "--folds", 2, "--isgd", "svd,width=8", "--json")
+    rows = json.loads(cli(settings_of(shop), "evaluate", *options)[0])["tables"]["ratings"]["rows"]
     assert all(row["training MSE"] < row["MSE"] < 1 for row in rows)
 
 
 def test_studies_are_listed_and_write_to_a_folder(shop, tmp_path):
-    assert "sensitivity" in shop.run("study", "--list")
-    assert "name one of the studies" in shop.attempt("study", "nothing").stderr
+    assert "sensitivity" in cli(settings_of(shop), "study", "--list")[0]
+    with pytest.raises(CrossrecError, match="name one of the studies"):
+        cli(settings_of(shop), "study", "nothing")
     assert "laplace" in shop.run("study", "priors", "--seeds", 2, "--etl", "epochs=1,width=8", "--out", tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"priors.md", "priors.json", "priors-ranking.png"}
 
 
 def test_neighbours_share_their_taste(shop):
-    items, users = (lines(shop.run("export", "neighbors", "--of", of, "-k", 2)) for of in ("items", "users"))
+    items = lines(shop.run("export", "neighbors", "--of", "items", "-k", 2))
+    users = exported(settings_of(shop), "neighbors", "--of", "users", "-k", 2)
     assert (len(items), [row["rank"] for row in users]) == (2 * 180, [1, 2] * 300)
     assert np.mean([row["item_id"][:3] == row["neighbor_item_id"][:3] for row in items]) > 0.95
     assert all((int(row["user_id"][1:]) - int(row["neighbor_user_id"][1:])) % 3 == 0 for row in users)
 
 
 def test_the_shards_of_an_export_make_up_the_whole(shop):
-    whole, *shards = (
-        shop.run("export", "recommendations", "-k", 2, "--shard", n).splitlines() for n in ("1/1", "1/2", "2/2")
-    )
-    assert sorted(shards[0] + shards[1]) == sorted(whole)
+    whole = lines(shop.run("export", "recommendations", "-k", 2))
+    shards = [exported(settings_of(shop), "recommendations", "-k", 2, "--shard", n) for n in ("1/2", "2/2")]
+    assert sorted(shards[0] + shards[1], key=str) == sorted(whole, key=str)
     assert min(map(len, shards)) > len(whole) / 3
     assert "1/4, 2/4" in shop.attempt("export", "recommendations", "--shard", "0/2").stderr

@@ -12,7 +12,7 @@ import pytest
 from crossrec.settings import Settings
 from crossrec.storage.schema import open_database
 from crossrec_app.demo.stocking import demo_shop, stock
-from tests.support.api import cli, ids
+from tests.support.api import cli, exported, ids
 from tests.support.processes import Installation, finished_job, http_client, wait_for
 from tests.support.recipes import check_recipes
 from tests.support.shops import checkerboard, event, taste_of, write_events
@@ -20,8 +20,8 @@ from tests.support.shops import checkerboard, event, taste_of, write_events
 
 @pytest.mark.parametrize("database_url", [pytest.param("sqlite", marks=pytest.mark.drill), "postgres"], indirect=True)
 def test_import_serve_and_retrain_with_two_processes_and_no_failed_request(installation, tmp_path):
-    events = write_events(tmp_path / "events.jsonl", checkerboard(60, ratings=False)).read_text()
-    assert "840 stored" in installation.run("import", "events", "-", input=events)
+    events = write_events(tmp_path / "events.jsonl", checkerboard(60, ("films",), ratings=False)).read_text()
+    assert "420 stored" in installation.run("import", "events", "-", input=events)
     with installation.serving("--workers", 2) as http, ThreadPoolExecutor(1) as pool:
 
         def ask():
@@ -47,13 +47,13 @@ def test_import_serve_and_retrain_with_two_processes_and_no_failed_request(insta
 
 def test_a_model_can_be_trained_with_no_database_and_added_later(tmp_path):
     shop, elsewhere = (
-        Installation(tmp_path / "shop"),
+        Settings(home=tmp_path / "shop"),
         Installation(tmp_path / "elsewhere", "postgresql://127.0.0.1:1/none"),
     )
     odd = [event("u0", domain, item_id) for item_id in ("007", "7", "NA", "a/b", "é") for domain in ("books", "films")]
-    shop.run("import", "events", write_events(tmp_path / "in.jsonl", checkerboard(90) + odd))
+    cli(shop, "import", "events", write_events(tmp_path / "in.jsonl", checkerboard(90) + odd))
     for domain in ("books", "films"):
-        (tmp_path / domain).write_text(shop.run("export", "events", "--domain", domain))
+        (tmp_path / domain).write_text(Installation(shop.home).run("export", "events", "--domain", domain))
     report = elsewhere.run(
         "train",
         "--from",
@@ -67,11 +67,9 @@ def test_a_model_can_be_trained_with_no_database_and_added_later(tmp_path):
         0,
     )
     assert "popularity" in report
-    assert shop.json("models", "add", tmp_path / "model")["live"]
-    assert "RMSE" in shop.run("models", "show")
-    rows = [
-        json.loads(line) for line in shop.run("export", "recommendations", "-k", 100, "--domain", "films").splitlines()
-    ]
+    assert json.loads(cli(shop, "models", "add", tmp_path / "model", "--json")[0])["live"]
+    assert "RMSE" in cli(shop, "models", "show")[0]
+    rows = exported(shop, "recommendations", "-k", 100, "--domain", "films")
     assert {"007", "7", "NA", "a/b", "é"} <= {
         row["item_id"] for row in rows if row["user_id"] == "u1" and row["score"] > -1e9
     }

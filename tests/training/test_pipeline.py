@@ -15,6 +15,7 @@ from crossrec_training.release.pipeline import train
 from crossrec_training.run import Run
 from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.runtime.progress import Progress
+from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import checkerboard, dataset_of, event, train_on
 from tests.support.timed_shops import END, timed_shop
 
@@ -114,7 +115,8 @@ def test_events_with_no_weight_change_nothing(tmp_path):
     """Both train here: kernels that another process compiled may add up in another order."""
     idle = [event(user, "books", item, type="sniff") for user in ("a", "u1", "u7") for item in ("red-1", "unheard-of")]
     logs = (checkerboard(100), idle + checkerboard(100) + idle)
-    assert_same(*(train_on(dataset_of(events, tmp_path)).checkpoint.model for events in logs))
+    pinned = read_variants("epochs=3", None)
+    assert_same(*(train_on(dataset_of(events, tmp_path), pinned=pinned).checkpoint.model for events in logs))
 
 
 def test_etl_can_serve_alone(tmp_path):
