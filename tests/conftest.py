@@ -150,6 +150,12 @@ def checkpoint(dataset, once):
 
 
 @pytest.fixture(scope="session")
+def retrained(dataset, checkpoint, once):
+    """From the same data with another seed, while `checkpoint` is live."""
+    return once("retrained", lambda: shops.train_on(dataset, checkpoint, seed=1))
+
+
+@pytest.fixture(scope="session")
 def checkpoint_folder(checkpoint, tmp_path_factory):
     folder = tmp_path_factory.mktemp("checkpoint")
     write_checkpoint(checkpoint, folder)

@@ -83,12 +83,12 @@ def test_asking_again_returns_the_queued_job_until_it_is_cancelled(api):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_adding_a_version_says_what_the_gate_would_say(settings, dataset, checkpoint_folder):
+def test_adding_a_version_says_what_the_gate_would_say(settings, dataset, checkpoint_folder, retrained):
     cli(settings, "import", "events", write_events(Path("events.jsonl"), checkerboard()))
     cli(settings, "models", "add", checkpoint_folder)
     crippled = {"ranker": "etl", "pinned": read_variants("width=2,epochs=1,learning_rate=0", None)}
-    for name, options in (("good", {"seed": 1}), ("bad", crippled)):
-        write_checkpoint(train_on(dataset, **options).checkpoint, Path(name))
+    for name, trained in (("good", retrained), ("bad", train_on(dataset, **crippled))):
+        write_checkpoint(trained.checkpoint, Path(name))
     assert "would let this version through" in cli(settings, "models", "add", "good", "--activate")[0]
     said, warning = cli(settings, "models", "add", "bad", "--activate", "--json")
     assert (json.loads(said)["live"], "do worse" in json.loads(said)["refusal"], "would refuse" in warning) == (

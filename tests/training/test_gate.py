@@ -52,8 +52,8 @@ def test_a_retrain_on_unchanged_data_passes(log, live, seed):
     assert train_on(log, live, seed=seed).refusal is None
 
 
-def test_a_retrain_on_unchanged_data_without_times_passes(dataset, checkpoint):
-    assert train_on(dataset, checkpoint, seed=1).refusal is None
+def test_a_retrain_on_unchanged_data_without_times_passes(retrained):
+    assert retrained.refusal is None
 
 
 @pytest.mark.parametrize("imported_again", [False, pytest.param(True, marks=pytest.mark.drill)])
@@ -103,7 +103,7 @@ def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
         return fit(plan, run, training, progress, fitted, warm_starts)
 
     monkeypatch.setattr(RankingPlan, "fit", upside_down)
-    assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live).refusal
+    assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live, ranker="etl").refusal
 
 
 @pytest.mark.parametrize(("factor", "reason"), [(np.nan, "not finite"), (0, "than its validation model: RMSE")])

@@ -19,6 +19,8 @@ from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import checkerboard, dataset_of, event, train_on
 from tests.support.timed_shops import END, timed_shop
 
+FEW_EPOCHS = read_variants("epochs=3", None)  # for tests of sameness, which holds however well ETL is fitted
+
 
 def test_the_report_says_that_other_domains_help_users_who_are_new_to_one(checkpoint):
     report = checkpoint.provenance.report
@@ -101,7 +103,7 @@ def test_the_same_seed_gives_the_same_model_however_slowly_the_search_goes(tmp_p
 
     def trained(budget):
         phases.append([])
-        run = Run(dataset, Options("cpu", budget=budget), ONE_PROCESS)
+        run = Run(dataset, Options("cpu", budget=budget, pinned=FEW_EPOCHS), ONE_PROCESS)
         return train(run, Progress(lambda share, phase: phases[-1].append(phase))).checkpoint.model
 
     first, hours = trained(None), iter(range(0, 10**9, 3_600))
@@ -115,8 +117,7 @@ def test_events_with_no_weight_change_nothing(tmp_path):
     """Both train here: kernels that another process compiled may add up in another order."""
     idle = [event(user, "books", item, type="sniff") for user in ("a", "u1", "u7") for item in ("red-1", "unheard-of")]
     logs = (checkerboard(100), idle + checkerboard(100) + idle)
-    pinned = read_variants("epochs=3", None)
-    assert_same(*(train_on(dataset_of(events, tmp_path), pinned=pinned).checkpoint.model for events in logs))
+    assert_same(*(train_on(dataset_of(events, tmp_path), pinned=FEW_EPOCHS).checkpoint.model for events in logs))
 
 
 def test_etl_can_serve_alone(tmp_path):
