@@ -94,6 +94,35 @@ def test_an_order_log_gives_titles_and_prices_and_nothing_of_its_customers():
     }
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Customer ID,SKU,Quantity,Price,Product Name,City\nann,a,0,2.5,Tray,Bonn\n",
+        "user_id,item_id,quantity,price,title,city\nann,a,0,2.5,Tray,Bonn\nbob,a,0,2.5,Tray,Ulm\n",
+        "Name,Email,Financial Status,Lineitem name,Lineitem price,Lineitem sku,Billing City\n"
+        "#1,ann@example.com,paid,Tray,2.5,a,Bonn\n",
+        "Order ID,Name,SKU,Description,Price,Comment\n1,Ann,a,Tray,2.5,Ring twice\n2,Bob,a,Tray,2.5,\n",
+    ],
+    ids=["a customer", "several users", "Shopify", "a customer's name"],
+)
+def test_an_order_log_is_known_in_any_shape(content):
+    assert read_items(content) == {
+        "a": {"domain": "books", "item_id": "a", "title": "Tray", "attributes": {"price": 2.5}}
+    }
+
+
+def test_a_catalog_with_sellers_keeps_its_stock_and_shows_a_seller_only_on_request():
+    content = "sku,user_id,qty,color\na,ann,0,red\na,ann,0,red\nb,bob,3,blue\n"
+    assert field("available", content) == [False, True]
+    assert read_items(content)["b"]["attributes"] == {"qty": 3, "color": "blue"}
+    assert read_items(content, columns="attributes.seller=user_id")["b"]["attributes"]["seller"] == "bob"
+
+
+def test_the_column_of_ids_cannot_be_left_unread():
+    with pytest.raises(InvalidInputError, match="item_id needs a column"):
+        read_items("sku,name\na,Mug\n", columns="item_id=")
+
+
 def test_a_nested_value_is_read_when_it_is_named():
     content = json.dumps({"id": "a", "offer": {"amount": 4}, "brand": {"name": "Elm"}})
     assert read_items(content, columns="attributes.price=offer.amount")["a"]["attributes"] == {"price": 4}

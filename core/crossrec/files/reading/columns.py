@@ -10,15 +10,14 @@ from crossrec.data.attributes import BUILT_IN
 from crossrec.data.event_types import DEFAULT_EVENT_TYPES
 from crossrec.errors import InvalidInputError
 from crossrec.files.reading import availability
-from crossrec.files.reading.layouts import ATTRIBUTE, EVENTS, ITEM_PRICE, Layout, Places, plain, without_type
+from crossrec.files.reading.layouts import ATTRIBUTE, ITEM_PRICE, Layout, Places, plain, without_type
+from crossrec.files.reading.order_logs import OF_A_PERSON, Sample, is_order_log, text_columns
 from crossrec.files.reading.time_columns import choose_time_columns
 
 SAMPLE_ROWS = 1_000
-Sample = Sequence[Sequence[str | None]]  # the first rows below the header
 
 _MOST_OTHERS = 3 * limits.ATTRIBUTES  # columns that are looked at as attributes, since many are empty
 _BEFORE_A_LINES_FIELD = re.compile(r"^line.?items?\W|^.*\.", re.IGNORECASE)
-_OF_AN_ORDER_LOG = set(EVENTS.usual_names["order_id"].split())
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,10 @@ class Columns:
         text = layout.formats[file_format] if file_format else columns
         parts = [[side.strip() for side in part.split("=", 1)] for part in text.split(",")] if text else []
         if all(len(part) == 2 for part in parts):
-            return cls(layout, {_field(layout, field): name for field, name in parts})
+            named = {_field(layout, field): name for field, name in parts}
+            if named.get("item_id") == "":
+                raise InvalidInputError("--columns: item_id needs a column")
+            return cls(layout, named)
         if any(len(part) == 2 for part in parts):
             raise InvalidInputError("--columns takes either FIELD=COLUMN pairs or a list of fields, not both")
         fields = [name if name in ("", "_") else _field(layout, name) for (name,) in parts]
@@ -95,30 +97,36 @@ class Columns:
                 header, cells, candidates.get("timestamp", []), free, "timestamp" in self.named
             ):
                 places["timestamp"] = found
-        return self._with_attributes(header, places, cells) if "attributes" in self.layout.usual_names else places
+        if "attributes" not in self.layout.usual_names:
+            return places
+        names, (item,), texts = [plain(name) for name in header], places["item_id"], ("title", "description")
+        if (is_log := is_order_log(names, item, sample)) and self.named.keys().isdisjoint(texts):
+            places = {field: found for field, found in places.items() if field not in texts}
+            places |= text_columns(names, item, sample, candidates)
+        return self._with_attributes(header, places, cells, is_log)
 
-    def _with_attributes(self, header: Sequence[str], places: Places, cells: Sequence[Sequence[str]]) -> Places:
+    def _with_attributes(
+        self, header: Sequence[str], places: Places, cells: Sequence[Sequence[str]], is_log: bool
+    ) -> Places:
         """In a file of items, the columns that hold no field are attributes. So is the stock."""
         names = [plain(name) for name in header]
-        is_order_log = not _OF_AN_ORDER_LOG.isdisjoint(names)
         for field in set(availability.FIELDS) & places.keys() - self.named.keys():
             # A book's `published` is a year, and an order's `status` and `quantity` say nothing of the stock.
-            if (is_order_log and field != "available") or not availability.fits(field, cells[places[field][0]]):
+            if (is_log and field != "available") or not availability.fits(field, cells[places[field][0]]):
                 del places[field]
-        if is_order_log and "description" in places and not {"title", "description"} & self.named.keys():
-            places["title"] = places.get("title") or places.pop("description")
         if self.named.get("attributes") == "":
             return places
         unread = (self.layout.usual_names.get(field, "").split() for field, name in self.named.items() if not name)
         used = {n for field, found in places.items() for n in found if field != "stock"}
-        barred, fields = {*BUILT_IN, *chain.from_iterable(unread)}, {field.lower() for field in self.named}
+        barred = {*BUILT_IN, *OF_A_PERSON, *chain.from_iterable(unread)}
+        fields = {field.lower() for field in self.named}
         price = next((names.index(name) for name in ITEM_PRICE.split() if name in names), None)
         others: Places = {}
         for n, title in enumerate(header):
             name = "price" if n == price else _attribute_name(title)
             is_free = n not in used and not barred & {name, plain(name)} and (ATTRIBUTE + name).lower() not in fields
             # An order log's other columns tell of customers, which an item must not show.
-            if name and is_free and (name in ("price", "brand") or not is_order_log) and len(others) < _MOST_OTHERS:
+            if name and is_free and (name in ("price", "brand") or not is_log) and len(others) < _MOST_OTHERS:
                 others[ATTRIBUTE + name] = [n]
                 fields.add((ATTRIBUTE + name).lower())
         return places | others
