@@ -13,13 +13,14 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import psycopg
 import pytest
 
 from crossrec.checkpoint.format import write_checkpoint
 from tests.support import postgres
 from tests.support.drills import LIST, resident_mb, retrain, stocked, under_load
 from tests.support.processes import ADMIN_KEY, finished_job, wait_for
-from tests.support.shops import catalog, checkerboard, event, write_events
+from tests.support.shops import catalog, event, write_events
 
 pytestmark = pytest.mark.drill
 
@@ -41,11 +42,9 @@ def test_while_postgres_restarts_requests_get_prompt_503s_and_then_recover(tmp_p
         assert all("Retry-After" in response.headers for response in responses if response.status_code == 503)
         assert max(response.elapsed.total_seconds() for response in responses) < 3
         written = sum(response.is_success and response.request.method == "POST" for response in responses)
-        assert (
-            written
-            <= sum(each["events"] for each in http.get("/v1/admin/stats").json()["domains"]) - len(checkerboard(90))
-            <= written + 3
-        )
+        with psycopg.connect(cluster.url) as connection:
+            (stored,) = connection.execute("SELECT count(*) FROM events WHERE user_id = 'v'").fetchone()
+        assert written <= stored <= written + 3
         assert finished_job(http, retrain(http))["status"] == "succeeded"
 
 
