@@ -71,6 +71,7 @@ def measure(size, folder):
         yield from ((command, timed_command(shop, *command.split())) for command in commands)
         yield "models add", timed_command(shop, "models", "add", folder / "models" / version)
         yield "models activate", timed_command(shop, "models", "activate", version)
+        yield "delete a user's events", timed_command(shop, "delete", "events", "--user-id", "user-7")
         if size <= MOST_FOR_MINOR_COMMANDS:
             for what in ("events", "items", "neighbors", "neighbors --of users"):
                 yield f"export {what}", timed_command(shop, "export", *what.split(), "--out", "out.parquet")
