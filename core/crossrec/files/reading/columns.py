@@ -99,17 +99,17 @@ class Columns:
                 places["timestamp"] = found
         if "attributes" not in self.layout.usual_names:
             return places
-        names, (item,), texts = [plain(name) for name in header], places["item_id"], ("title", "description")
-        if (is_log := is_order_log(names, item, sample)) and self.named.keys().isdisjoint(texts):
-            places = {field: found for field, found in places.items() if field not in texts}
-            places |= text_columns(names, item, sample, candidates)
-        return self._with_attributes(header, places, cells, is_log)
+        return self._for_items(header, places, cells, candidates, sample)
 
-    def _with_attributes(
-        self, header: Sequence[str], places: Places, cells: Sequence[Sequence[str]], is_log: bool
+    def _for_items(
+        self, header: Sequence[str], places: Places, cells: Sequence[Sequence[str]], candidates: Places, sample: Sample
     ) -> Places:
         """In a file of items, the columns that hold no field are attributes. So is the stock."""
-        names = [plain(name) for name in header]
+        names, (item,), texts = [plain(name) for name in header], places["item_id"], ("title", "description")
+        is_log = is_order_log(names, item, sample)
+        if is_log and self.named.keys().isdisjoint(texts):
+            places = {field: found for field, found in places.items() if field not in texts}
+            places |= text_columns(names, item, sample, candidates)
         for field in set(availability.FIELDS) & places.keys() - self.named.keys():
             # A book's `published` is a year, and an order's `status` and `quantity` say nothing of the stock.
             if (is_log and field != "available") or not availability.fits(field, cells[places[field][0]]):
