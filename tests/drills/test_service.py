@@ -43,8 +43,11 @@ def test_while_postgres_restarts_requests_get_prompt_503s_and_then_recover(tmp_p
         assert max(response.elapsed.total_seconds() for response in responses) < 3
         written = sum(response.is_success and response.request.method == "POST" for response in responses)
         with psycopg.connect(cluster.url) as connection:
-            (stored,) = connection.execute("SELECT count(*) FROM events WHERE user_id = 'v'").fetchone()
+            stored, total = connection.execute(
+                "SELECT count(*) FILTER (WHERE user_id = 'v'), count(*) FROM events"
+            ).fetchone()
         assert written <= stored <= written + 3
+        wait_for(lambda: sum(each["events"] for each in http.get("/v1/admin/stats").json()["domains"]) == total, 10)
         assert finished_job(http, retrain(http))["status"] == "succeeded"
 
 

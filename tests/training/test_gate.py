@@ -106,7 +106,9 @@ def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
     assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live, ranker="etl").refusal
 
 
-@pytest.mark.parametrize(("factor", "reason"), [(np.nan, "not finite"), (0, "than its validation model: RMSE")])
+@pytest.mark.parametrize(
+    ("factor", "reason"), [(np.nan, "not finite"), (0, "the refit does worse than its validation model: RMSE")]
+)
 def test_a_refit_whose_ratings_are_broken_is_refused(dataset, brief, monkeypatch, factor, reason):
     def spoilt(plan, run, training, progress, *more, fit=RatingPlan.fit, **named):
         model = fit(plan, run, training, progress, *more, **named)
