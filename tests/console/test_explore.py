@@ -67,6 +67,18 @@ def test_the_search_shows_every_domain_and_that_there_is_more_and_finds_ids(page
     expect(page.get_by_role("button", name="Remove")).to_have_accessible_name("Remove films red 3")
 
 
+def test_the_matches_of_two_searches_never_stand_together(page, shop):
+    shop.send(event("u0", "films", "uncatalogued"))
+    search, matches = opened(page, shop, "explore?user=").get_by_label("Add an item"), page.locator(".found li")
+    search.fill("uncatalogued")
+    expect(matches).to_have_count(1)
+    page.route("**/v1/rerank", lambda route: None)
+    with page.expect_request_finished(lambda request: "domain=books&search=red-3" in request.url):
+        search.fill("red-3")
+    page.evaluate("fetch('healthz')")  # by when the page has drawn what it got
+    assert matches.all_text_contents() == ["uncataloguedfilms"]
+
+
 def test_a_double_click_adds_one_item(page, shop):
     region(opened(page, shop, "explore?user="), "books").get_by_role("button", name="Add").first.dblclick(delay=120)
     expect(settled(page).get_by_role("button", name="Remove")).to_have_count(1)

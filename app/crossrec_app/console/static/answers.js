@@ -11,15 +11,16 @@ let used = new Set();
 let refusal = null;
 
 const changed = () => dispatchEvent(new Event("answers"));
+export const sendAll = (request) => (Array.isArray(request) ? Promise.all(request.map(sendAll)) : send(request));
 
 /**
- * `{data}`, `{error}` or, while it is loading, neither.
+ * `{data}`, `{error}` or, while it is loading, neither. A list of requests gets a list as its data, once all are answered.
  *
  * `age` is how old the answer may get, or a function of its data that says so. Requests of the same `series` differ only
  * in a detail, such as a filter that is being typed, so the last answer stays as `{data, outdated}` until the next comes.
  */
 export function use(request, { age = USUAL_AGE, series } = {}) {
-  const key = `${request.method} ${request.url} ${request.body}`;
+  const key = JSON.stringify(request);
   if (!entries.has(key)) {
     const earlier = series && [...entries.values()].findLast((each) => each.series === series)?.answer.data;
     entries.set(key, { request, age, series, answer: earlier ? { data: earlier, outdated: true } : {} });
@@ -57,7 +58,7 @@ export const lastRefusal = () => (refusal?.address === location.hash ? refusal.e
 async function load(entry) {
   const turn = (entry.turn = Symbol());
   entry.dueAt = Infinity;
-  const answer = await send(entry.request).then(
+  const answer = await sendAll(entry.request).then(
     (data) => ({ data }),
     (error) => ({ error }),
   );

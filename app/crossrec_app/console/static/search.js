@@ -1,8 +1,8 @@
 // Finds items by title or id. The arrow keys move through the matches, and Enter takes one.
 
 import { address, go } from "./address.js";
-import { use } from "./answers.js";
-import { get, post, send } from "./api.js";
+import { sendAll, use } from "./answers.js";
+import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { keyOf, nameOf } from "./items.js";
 import { badge, field, note, when } from "./parts.js";
@@ -36,9 +36,7 @@ export function searchBox(label, domains, choose) {
     if (event.key === "Enter" && event.target === stops[0] && stops[0].value.trim()) {
       event.preventDefault();
       // Asks again, since the matches on show may be those of fewer letters.
-      const pages = await Promise.all(requests(domains, stops[0].value.trim(), 1).map((each) => send(each))).catch(
-        () => [],
-      );
+      const pages = await sendAll(requests(domains, stops[0].value.trim(), 1)).catch(() => []);
       const [first] = inTurns(pages, stops[0].value.trim());
       if (first) take(box, first);
     }
@@ -51,7 +49,7 @@ export function searchBox(label, domains, choose) {
     const onclick = ({ target, detail }) => detail <= 1 && take(target, item);
     return h("li", { "data-key": keyOf(item) }, h("button", { type: "button", class: "match", onclick }, content));
   };
-  const results = (...pages) => {
+  const results = (pages) => {
     const found = inTurns(pages, search.trim());
     const more = pages.some((page) => page.next_cursor) && limit < LARGEST_PAGE;
     const showMore = () => go({ matches: 4 * limit }, { replace: true });
@@ -62,16 +60,14 @@ export function searchBox(label, domains, choose) {
       more && h("button", { type: "button", class: "match", onclick: showMore }, "There are more matches. Show more"),
     ];
   };
-  const answers = search.trim()
-    ? requests(domains, search.trim(), limit).map((each, n) => use(each, { series: `search ${n}` }))
-    : [];
+  const answer = search.trim() && use(requests(domains, search.trim(), limit), { series: "search" });
   const input = h("input", { type: "search", autocomplete: "off", maxlength: 200, oninput });
   input.value = search;
   return h(
     "div",
     { class: "search", "data-key": "search", onkeydown },
     field(label, input),
-    answers.length > 0 && h("div", { class: "found card", tabindex: -1 }, when(answers, results)),
+    answer && h("div", { class: "found card", tabindex: -1 }, when(answer, results)),
   );
 }
 
