@@ -1,4 +1,7 @@
+import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -43,6 +46,14 @@ def test_replicas_can_migrate_at_the_same_moment(settings):
 
     with ThreadPoolExecutor(6) as pool:
         assert len(set(pool.map(start, range(6)))) == 1
+
+
+def test_a_new_sqlite_file_waits_for_a_process_that_is_setting_it_up(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "new.db", check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(0.2, other.commit).start()
+        with Database(f"sqlite:///{tmp_path / 'new.db'}") as database, database.read() as connection:
+            assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
 def test_a_schema_from_a_later_release_is_left_alone(database):

@@ -17,10 +17,10 @@ from sqlalchemy import Connection, Engine, event
 from crossrec.errors import InvalidInputError
 
 _OLDEST_VERSION = (3, 35)  # the first with RETURNING
-_BUSY_TIMEOUT = "busy_timeout = 5000"  # milliseconds to wait for another program; crossrec's own writers take turns
+_BUSY_SECONDS = 5  # to wait for another program; crossrec's own writers take turns
+_BUSY_TIMEOUT = f"busy_timeout = {1000 * _BUSY_SECONDS}"
 _PRAGMAS = (
     _BUSY_TIMEOUT,
-    "journal_mode = WAL",
     "synchronous = FULL",
     "secure_delete = ON",  # overwrites deleted rows
     "cache_size = -32000",
@@ -37,9 +37,23 @@ def configure(engine: Engine) -> None:
 
     @event.listens_for(engine, "connect")
     def set_pragmas(connection: Any, _: object) -> None:
+        _switch_to_wal(connection)
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         connection.create_function("md5_start", 1, _md5_start, deterministic=True)
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """When two connections switch a new file at once, SQLite refuses one without waiting, to avoid a deadlock."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
 
 
 def _md5_start(text: str) -> int:
