@@ -54,22 +54,23 @@ class _Reader:
         self._text, self._delimiter, self._width, self._quotes = text, delimiter, width, quotes
         self._is_rare = delimiter in _RARE_IN_TEXT
         d = re.escape(delimiter)
+        # Each group before a `*+` is atomic, since Python before 3.11.5 would keep what a failed try had taken.
         unquoted, anything = rb'(?! *")[^%s\n]*+' % d, rb"[^%s\n]*+" % d
 
         def style(inside: bytes, bare: bytes, escape: bytes) -> _Style:
             cell = re.compile(rb'(?: *"(%s)" *|(%s))(%s|\n|\Z)' % (inside, bare, d), re.DOTALL)
             return _Style(cell, lambda found: re.sub(escape, rb"\1", found))
 
-        self._standard = style(rb'(?:[^"]++|"")*+', unquoted, rb'"(")')
-        self._backslashes = style(rb'(?:[^"\\]++|\\.)*+', unquoted, rb'\\(["\\])')
+        self._standard = style(rb'(?>[^"]++|"")*+', unquoted, rb'"(")')
+        self._backslashes = style(rb'(?>[^"\\]++|\\.)*+', unquoted, rb'\\(["\\])')
         self._bare_inside = style(rb"[^\n]*?", unquoted, rb'[\\"](")')
         self._quote_as_text = style(
-            rb'(?:[^"\n]++|"")*+', rb'(?! *"[^"%s\n]*+(?:%s|\n|\Z))%s' % (d, d, anything), rb'"(")'
+            rb'(?>[^"\n]++|"")*+', rb'(?! *"[^"%s\n]*+(?:%s|\n|\Z))%s' % (d, d, anything), rb'"(")'
         )
-        self._whole_cells_only = style(rb'(?:[^"%s\n]++|"")*+' % d, anything, rb'"(")')
+        self._whole_cells_only = style(rb'(?>[^"%s\n]++|"")*+' % d, anything, rb'"(")')
         self._literal = style(rb"(?!)", anything, rb"((?!))")
         cell = rb'[^"%s\n]*+' % d if quotes == "none" else rb'(?:"[^"%s\n]*+(?<!\\)"|[^"%s\n]*+)' % (d, d)
-        self._plain_lines = re.compile(rb'(?:[^"\n]*+\n|%s(?:%s%s)*+\n)*+' % (cell, d, cell))
+        self._plain_lines = re.compile(rb'(?>[^"\n]*+\n|%s(?>%s%s)*+\n)*+' % (cell, d, cell))
 
     def skip_plain_lines(self, start: int) -> int:
         """Past the lines that every style reads alike."""
