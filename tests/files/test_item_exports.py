@@ -111,6 +111,25 @@ def test_an_order_log_is_known_in_any_shape(content):
     }
 
 
+def test_an_order_log_in_another_language_is_known_by_its_dates():
+    rows = ("Datum;Kunde;Artikel;Preis", "1.3.2024;Ann;a;2,50", "1.3.2024;Ann;b;1,00", "2.3.2024;Bob;a;2,50")
+    items = read_items("\n".join(rows), columns="item_id=Artikel,attributes.price=Preis")
+    assert [item["attributes"] for item in items.values()] == [{"price": 2.5}, {"price": 1}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sku,color,added\na,red,2024-03-01\na,red,2024-03-02\nb,red,2024-03-02\n",
+        "sku,color,updated\na,red,2024-03-01\nb,red,2024-03-01\na,red,2024-03-02\n",
+        "sku,color,date,qty\na,red,2024-03-01,1\nb,red,2024-03-01,1\na,red,2024-03-02,1\n",
+    ],
+    ids=["variants", "changes", "warehouses"],
+)
+def test_a_catalog_with_several_dates_for_an_item_keeps_its_attributes(content):
+    assert read_items(content)["a"]["attributes"]["color"] == "red"
+
+
 def test_a_catalog_with_sellers_keeps_its_stock_and_shows_a_seller_only_on_request():
     content = "sku,user_id,qty,color\na,ann,0,red\na,ann,0,red\nb,bob,3,blue\n"
     assert field("available", content) == [False, True]

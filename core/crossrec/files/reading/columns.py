@@ -11,7 +11,7 @@ from crossrec.data.event_types import DEFAULT_EVENT_TYPES
 from crossrec.errors import InvalidInputError
 from crossrec.files.reading import availability
 from crossrec.files.reading.layouts import ATTRIBUTE, ITEM_PRICE, Layout, Places, plain, without_type
-from crossrec.files.reading.order_logs import OF_A_PERSON, Sample, is_order_log, text_columns
+from crossrec.files.reading.order_logs import OF_A_PERSON, Sample, is_order_log, items_recur_in_time, text_columns
 from crossrec.files.reading.time_columns import choose_time_columns
 
 SAMPLE_ROWS = 1_000
@@ -106,13 +106,15 @@ class Columns:
     ) -> Places:
         """In a file of items, the columns that hold no field are attributes. So is the stock."""
         names, (item,), texts = [plain(name) for name in header], places["item_id"], ("title", "description")
-        is_log = is_order_log(names, item, sample)
+        stated = places.keys() & availability.FIELDS
+        fitting = [field for field in stated if availability.fits(field, cells[places[field][0]])]
+        is_log = is_order_log(names, item, sample) or (not fitting and items_recur_in_time(header, item, sample, cells))
         if is_log and self.named.keys().isdisjoint(texts):
             places = {field: found for field, found in places.items() if field not in texts}
             places |= text_columns(names, item, sample, candidates)
-        for field in set(availability.FIELDS) & places.keys() - self.named.keys():
+        for field in stated - self.named.keys():
             # A book's `published` is a year, and an order's `status` and `quantity` say nothing of the stock.
-            if (is_log and field != "available") or not availability.fits(field, cells[places[field][0]]):
+            if (is_log and field != "available") or field not in fitting:
                 del places[field]
         if self.named.get("attributes") == "":
             return places

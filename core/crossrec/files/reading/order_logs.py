@@ -1,8 +1,10 @@
 """Tells a log of orders from a catalog, when either is imported as items. A log's other columns tell of customers."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from crossrec.files.reading.layouts import EVENTS, Places
+from crossrec.files.reading.time_columns import may_date_events
 
 Sample = Sequence[Sequence[str | None]]  # the first rows below the header
 
@@ -20,6 +22,17 @@ def is_order_log(names: Sequence[str], item: int, sample: Sample) -> bool:
     """By its columns' plain names, or because an item comes with several people. `item` is the column of ids."""
     people = (n for n, name in enumerate(names) if name in OF_A_PERSON)
     return not _OF_A_LOG.isdisjoint(names) or any(_values_per_item(sample, item, n) > 1 for n in people)
+
+
+def items_recur_in_time(header: Sequence[str], item: int, sample: Sample, cells: Sequence[Sequence[str]]) -> bool:
+    """The sign of a log in any language: after other items, an item comes again with another date.
+
+    A catalog's variants can differ in their dates too, but they stand together.
+    """
+    returns = [next(rows) for _, rows in groupby(sample, lambda row: row[item : item + 1])]
+    return any(
+        _values_per_item(returns, item, n) > 1 and may_date_events(name, cells[n]) for n, name in enumerate(header)
+    )
 
 
 def text_columns(names: Sequence[str], item: int, sample: Sample, candidates: Places) -> Places:

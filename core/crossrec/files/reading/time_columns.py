@@ -57,6 +57,11 @@ def choose_time_columns(
     return [finest[0], *(clocks[:1] if has_room and not is_given else ())]
 
 
+def may_date_events(name: str, cells: Sequence[str]) -> bool:
+    """Whether a column holds times, and its name does not say that they are those of something else."""
+    return _may_be_the_events(name) and _fineness(name, cells) > 0
+
+
 def _may_be_the_events(name: str) -> bool:
     return not _OTHER_MOMENT.search(name.casefold()) and _OF_SOMETHING_ELSE.isdisjoint(words(name))
 
