@@ -52,13 +52,20 @@ def api(settings):
         yield api
 
 
+def as_version(checkpoint, version, **changes):
+    return replace(checkpoint, provenance=replace(checkpoint.provenance, version=version, **changes))
+
+
+@pytest.fixture(scope="session")
+def first_folder(checkpoint, tmp_path_factory):
+    write_checkpoint(as_version(checkpoint, "first"), folder := tmp_path_factory.mktemp("first"))
+    return folder
+
+
 @pytest.fixture
 def add_version(api, checkpoint, tmp_path):
     def add(version, *, live=False, **changes):
-        write_checkpoint(
-            replace(checkpoint, provenance=replace(checkpoint.provenance, version=version, **changes)),
-            tmp_path / version,
-        )
+        write_checkpoint(as_version(checkpoint, version, **changes), tmp_path / version)
         api.service.releases.add(tmp_path / version)
         if live:
             api.ok("POST", f"/v1/admin/models/{version}/activate")
@@ -67,9 +74,9 @@ def add_version(api, checkpoint, tmp_path):
 
 
 @pytest.fixture
-def shop(api, add_version):
+def shop(api, checkpoint, first_folder):
     """The checkerboard shop with prices, and the live version `first`."""
     api.put_items(*(each | {"attributes": {"price": n % 20 + 0.5}} for n, each in enumerate(shops.catalog())))
     api.send(*shops.checkerboard(30))
-    add_version("first", live=True)
+    api.go_live(as_version(checkpoint, "first"), first_folder)
     return api

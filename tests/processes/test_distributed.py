@@ -1,5 +1,6 @@
 """Training in several real processes."""
 
+import json
 import os
 import signal
 import sys
@@ -14,12 +15,14 @@ from crossrec.data.event_types import DEFAULT_EVENT_TYPES
 from crossrec.files.offline import read_dataset
 from crossrec.files.snapshot import read_log
 from crossrec.models.inputs import ModelInput
+from crossrec.settings import Settings
 from crossrec.storage.events import add_events
 from crossrec.storage.rows import EventRow
 from crossrec_app.demo.generator import generate
 from crossrec_training.evaluation.held_out_files import report_on
 from crossrec_training.tuning.variants import read_variants
 from tests.support import storefront
+from tests.support.api import cli
 from tests.support.drills import spawned_by
 from tests.support.postgres import free_port
 from tests.support.processes import PROGRAM, Installation, wait_for
@@ -148,11 +151,11 @@ def test_torchrun_starts_the_same_command_and_only_the_leader_stores_a_version(t
 
 def test_a_killed_process_fails_the_run_with_one_line_and_stores_nothing(tmp_path):
     shop = Installation(tmp_path / "home")
-    shop.run("import", "events", write_events(tmp_path / "events.jsonl", checkerboard(60)))
+    cli(Settings(home=shop.home), "import", "events", write_events(tmp_path / "events.jsonl", checkerboard(60)))
     with shop.started("train", "--device", "cpu", "--processes", 2, "--etl", "epochs=100000") as process:
         wait_for(lambda: "tuning" in shop.output)
         os.kill(*spawned_by(process), signal.SIGKILL)
         assert process.wait(60) == 1
     assert shop.output.splitlines()[-1].startswith("error: a training process was lost")
     assert "Traceback" not in shop.output
-    assert shop.json("models", "list") == []
+    assert json.loads(cli(Settings(home=shop.home), "models", "list", "--json")[0]) == []

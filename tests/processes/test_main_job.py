@@ -52,8 +52,8 @@ def test_a_model_can_be_trained_with_no_database_and_added_later(tmp_path):
     )
     odd = [event("u0", domain, item_id) for item_id in ("007", "7", "NA", "a/b", "é") for domain in ("books", "films")]
     cli(shop, "import", "events", write_events(tmp_path / "in.jsonl", checkerboard(90) + odd))
-    for domain in ("books", "films"):
-        (tmp_path / domain).write_text(Installation(shop.home).run("export", "events", "--domain", domain))
+    (tmp_path / "books").write_text(Installation(shop.home).run("export", "events", "--domain", "books"))
+    cli(shop, "export", "events", "--domain", "films", "--out", tmp_path / "films")
     report = elsewhere.run(
         "train",
         "--from",
@@ -96,7 +96,7 @@ def test_the_demo_keeps_to_its_own_folder_and_its_curl_line_and_the_recipes_work
     if not trains:
         with open_database(settings := Settings(home=demo.home / "demo")) as database:
             stock(database, demo_shop())
-        cli(settings, "train", "--ranker", "etl", "--budget", 0, "--etl", "width=16", "--isgd", "width=8")
+        cli(settings, "train", "--ranker", "etl", "--budget", 0, "--etl", "width=16,epochs=6", "--isgd", "width=8")
     with demo.serving(command="demo"):
         _, _, header, url = shlex.split(re.search(r"curl .*", demo.output)[0])
         films = httpx.get(url, headers=[header.split(": ")]).json()
