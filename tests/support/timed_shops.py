@@ -55,3 +55,8 @@ def timed_shop(users=1_200, drifting=False, seed=0):
                 upcoming.add(item)
         next_purchases[f"u{user}"] = upcoming
     return TimedShop(events, next_purchases)
+
+
+def arrived(events):
+    """As they stand in a log that has had them since the year's end."""
+    return [each | {"received_at": END} for each in events]

@@ -1,7 +1,6 @@
 """Ordinary accidents in a log cost a first model little, where there is no live version to fall back on."""
 
 from dataclasses import replace
-from functools import cache
 
 import pytest
 
@@ -52,33 +51,29 @@ ACCIDENTS = {
 
 
 @pytest.fixture(scope="session")
-def clean(tmp_path_factory, once):
-    @cache
-    def shop_and_quality(drifting):
-        shop, folder = timed_shop(drifting=drifting), tmp_path_factory.mktemp("clean")
-        return shop, once(
-            f"clean-{drifting}",
-            lambda: shop.quality(train_on(dataset_of(shop.events, folder)).checkpoint.model, folder),
-        )
+def steady_shop():
+    return timed_shop()
 
-    return shop_and_quality
+
+@pytest.fixture(scope="session")
+def steady_checkpoint(steady_shop, tmp_path_factory, once):
+    return once("steady", lambda: train_on(dataset_of(steady_shop.events, tmp_path_factory.mktemp("log"))).checkpoint)
 
 
 @pytest.mark.parametrize(
     "accident", [pytest.param(name, marks=[pytest.mark.drill] * (n % 2)) for n, name in enumerate(ACCIDENTS)]
 )
-@pytest.mark.parametrize(
-    "drifting", [pytest.param(False, marks=pytest.mark.drill), True], ids=["steady tastes", "drifting tastes"]
-)
-def test_nine_tenths_of_the_quality_remain(clean, accident, drifting, tmp_path):
+@pytest.mark.parametrize("tastes", [pytest.param("steady", marks=pytest.mark.drill), "drifting"])
+def test_nine_tenths_of_the_quality_remain(request, accident, tastes, tmp_path):
     """Each takes a whole training, so most run with the drills."""
-    shop, quality = clean(drifting)
+    shop = request.getfixturevalue(f"{tastes}_shop")
+    quality = shop.quality(request.getfixturevalue(f"{tastes}_checkpoint").model, tmp_path)
     damaged = ACCIDENTS[accident](shop)
     checkpoint = train_on(dataset_of(damaged.events, tmp_path)).checkpoint
     assert damaged.quality(checkpoint.model, tmp_path) >= 0.9 * quality
     assert checkpoint.provenance.report.held_out["gifts"].tuned_from, "the log is still cut by time"
     blend = checkpoint.model.rankers["gifts"].blend
-    if drifting:
+    if tastes == "drifting":
         assert blend.half_life or blend.weights["sequence"][UserGroup.WARM].any(), "recent events still count for more"
     else:
         assert not blend.half_life

@@ -149,7 +149,9 @@ def test_each_prior_has_its_moments_and_a_say_in_the_fit(prior, mean, variance):
     sample = draw(prior, torch.empty(100_000))
     assert (float(sample.mean()), float(sample.var())) == pytest.approx((mean, variance), abs=0.04)
     other = next(each for each in get_args(Prior) if each != prior)
-    assert not np.allclose(*(trained(1, EtlSettings(width=8, prior=each)).export().table for each in (prior, other)))
+    assert not np.allclose(
+        *(trained(1, EtlSettings(width=8, epochs=3, prior=each)).export().table for each in (prior, other))
+    )
 
 
 @pytest.mark.parametrize(
@@ -158,7 +160,7 @@ def test_each_prior_has_its_moments_and_a_say_in_the_fit(prior, mean, variance):
 def test_only_the_variants_with_cross_generation_let_one_domain_shape_the_other(variant, crosses):
     histories, settings = (
         random_likes(2),
-        EtlSettings(width=8, loss="cross_entropy", input_damping=0, **ETL_VARIANTS[variant]),
+        EtlSettings(width=8, epochs=5, loss="cross_entropy", input_damping=0, **ETL_VARIANTS[variant]),
     )
     # The same users and counts, with other items in the second domain.
     turned = replace(histories, items=np.where(histories.items < 10, histories.items, 29 - histories.items))

@@ -13,7 +13,7 @@ from crossrec_training.runtime.processes import ONE_PROCESS
 from crossrec_training.tuning.plans import BlendPlan, RankingPlan, RatingPlan
 from crossrec_training.tuning.variants import read_variants
 from tests.support.shops import checkerboard, dataset_of, event, train_on
-from tests.support.timed_shops import END, timed_shop
+from tests.support.timed_shops import END, arrived
 
 CRIPPLED = {"ranker": "etl", "pinned": read_variants("width=2,epochs=1,learning_rate=0", None)}
 
@@ -23,33 +23,14 @@ def briefly(isgd=None):
     return {"ranker": "etl", "pinned": read_variants("width=8,epochs=2", isgd)}
 
 
-def arrived(events, time=END):
-    return [each | {"received_at": time} for each in events]
-
-
-@pytest.fixture(scope="session")
-def shop():
-    return timed_shop(700, drifting=True)
-
-
-@pytest.fixture(scope="session")
-def log(shop, tmp_path_factory):
-    return dataset_of(arrived(shop.events), tmp_path_factory.mktemp("log"))
-
-
-@pytest.fixture(scope="session")
-def live(log, once):
-    return once("drifting", lambda: train_on(log).checkpoint)
-
-
 @pytest.fixture(scope="session")
 def brief(dataset, once):
     return once("brief", lambda: train_on(dataset, **briefly()).checkpoint)
 
 
 @pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.drill), 1])
-def test_a_retrain_on_unchanged_data_passes(log, live, seed):
-    assert train_on(log, live, seed=seed).refusal is None
+def test_a_retrain_on_unchanged_data_passes(drifting_log, drifting_checkpoint, seed):
+    assert train_on(drifting_log, drifting_checkpoint, seed=seed).refusal is None
 
 
 def test_a_retrain_on_unchanged_data_without_times_passes(retrained):
@@ -57,21 +38,26 @@ def test_a_retrain_on_unchanged_data_without_times_passes(retrained):
 
 
 @pytest.mark.parametrize("imported_again", [False, pytest.param(True, marks=pytest.mark.drill)])
-def test_a_retrain_after_further_events_or_after_the_same_import_again_passes(shop, live, tmp_path, imported_again):
+def test_a_retrain_after_further_events_or_after_the_same_import_again_passes(
+    drifting_shop, drifting_checkpoint, tmp_path, imported_again
+):
     later = [
-        event(user, "gifts", item, timestamp=END + 9) for user, items in shop.next_purchases.items() for item in items
+        event(user, "gifts", item, timestamp=END + 9)
+        for user, items in drifting_shop.next_purchases.items()
+        for item in items
     ]
-    events = shop.events if imported_again else arrived(shop.events) + later
-    assert train_on(dataset_of(events, tmp_path), live).refusal is None
+    events = drifting_shop.events if imported_again else arrived(drifting_shop.events) + later
+    assert train_on(dataset_of(events, tmp_path), drifting_checkpoint).refusal is None
 
 
 def test_a_retrain_replaces_a_version_of_the_first_release(dataset):
     assert train_on(dataset, read_checkpoint(Path(__file__).parents[1] / "checkpoint" / "format_1")).refusal is None
 
 
-def test_crippled_settings_are_refused_with_no_new_events(log, live):
-    assert "its settings do worse than the live version's" in train_on(log, live, **CRIPPLED).refusal
-    assert train_on(log, **CRIPPLED).refusal is None, "a first finite model always goes live"
+def test_crippled_settings_are_refused_with_no_new_events(drifting_log, drifting_checkpoint):
+    refusal = train_on(drifting_log, drifting_checkpoint, **CRIPPLED).refusal
+    assert "its settings do worse than the live version's" in refusal
+    assert train_on(drifting_log, **CRIPPLED).refusal is None, "a first finite model always goes live"
 
 
 def test_crippled_rating_settings_are_refused(dataset, brief):
@@ -79,8 +65,9 @@ def test_crippled_rating_settings_are_refused(dataset, brief):
     assert "do worse than the live version's: RMSE" in train_on(dataset, brief, **options).refusal
 
 
-def test_a_log_that_is_mostly_gone_is_refused(shop, live, tmp_path):
-    assert "most of the log is gone: it has 30 likes" in train_on(dataset_of(shop.events[:30], tmp_path), live).refusal
+def test_a_log_that_is_mostly_gone_is_refused(drifting_shop, drifting_checkpoint, tmp_path):
+    refusal = train_on(dataset_of(drifting_shop.events[:30], tmp_path), drifting_checkpoint).refusal
+    assert "most of the log is gone: it has 30 likes" in refusal
 
 
 def test_a_domain_that_is_mostly_gone_is_refused(brief, tmp_path):
@@ -95,7 +82,7 @@ def test_with_too_few_users_to_compare_on_only_a_routine_retrain_passes(tmp_path
     assert "too few users to compare" in train_on(tiny, live, **CRIPPLED).refusal
 
 
-def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
+def test_a_refit_whose_lists_are_broken_is_refused(drifting_log, drifting_checkpoint, monkeypatch):
     def upside_down(plan, run, training, progress, fitted=None, warm_starts=None, fit=RankingPlan.fit):
         if fitted is None:
             blends = {d: BlendPlan({n: -w for n, w in each.weights.items()}) for d, each in plan.blends.items()}
@@ -103,7 +90,8 @@ def test_a_refit_whose_lists_are_broken_is_refused(log, live, monkeypatch):
         return fit(plan, run, training, progress, fitted, warm_starts)
 
     monkeypatch.setattr(RankingPlan, "fit", upside_down)
-    assert "the refit does worse than its validation model: NDCG@10" in train_on(log, live, ranker="etl").refusal
+    refusal = train_on(drifting_log, drifting_checkpoint, ranker="etl").refusal
+    assert "the refit does worse than its validation model: NDCG@10" in refusal
 
 
 @pytest.mark.parametrize(
