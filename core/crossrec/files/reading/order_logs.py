@@ -29,9 +29,9 @@ def items_recur_in_time(header: Sequence[str], item: int, sample: Sample, cells:
 
     A catalog's variants can differ in their dates too, but they stand together.
     """
-    returns = [next(rows) for _, rows in groupby(sample, lambda row: row[item : item + 1])]
+    firsts = [next(rows) for _, rows in groupby(sample, lambda row: row[item : item + 1])]
     return any(
-        _values_per_item(returns, item, n) > 1 and may_date_events(name, cells[n]) for n, name in enumerate(header)
+        _values_per_item(firsts, item, n) > 1 and may_date_events(name, cells[n]) for n, name in enumerate(header)
     )
 
 

@@ -54,13 +54,13 @@ class _Reader:
         self._text, self._delimiter, self._width, self._quotes = text, delimiter, width, quotes
         self._is_rare = delimiter in _RARE_IN_TEXT
         d = re.escape(delimiter)
-        # Each group before a `*+` is atomic, since Python before 3.11.5 would keep what a failed try had taken.
         unquoted, anything = rb'(?! *")[^%s\n]*+' % d, rb"[^%s\n]*+" % d
 
         def style(inside: bytes, bare: bytes, escape: bytes) -> _Style:
             cell = re.compile(rb'(?: *"(%s)" *|(%s))(%s|\n|\Z)' % (inside, bare, d), re.DOTALL)
             return _Style(cell, lambda found: re.sub(escape, rb"\1", found))
 
+        # Each group before a `*+` is atomic, since Python before 3.11.5 would keep what a failed try had taken.
         self._standard = style(rb'(?>[^"]++|"")*+', unquoted, rb'"(")')
         self._backslashes = style(rb'(?>[^"\\]++|\\.)*+', unquoted, rb'\\(["\\])')
         self._bare_inside = style(rb"[^\n]*?", unquoted, rb'[\\"](")')
