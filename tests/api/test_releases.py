@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,7 +6,7 @@ import pytest
 from crossrec.checkpoint.format import write_checkpoint
 from crossrec_training.tuning.variants import read_variants
 from tests.support.api import cli, running_api
-from tests.support.shops import checkerboard, train_on, write_events
+from tests.support.shops import as_version, checkerboard, train_on, write_events
 
 
 @pytest.fixture
@@ -15,9 +14,7 @@ def versions(api, checkpoint, tmp_path):
     """Four registered versions, oldest first, none of them live."""
     names = [f"v{n}" for n in range(4)]
     for n, name in enumerate(names):
-        write_checkpoint(
-            replace(checkpoint, provenance=replace(checkpoint.provenance, version=name, created_at=n)), tmp_path / name
-        )
+        write_checkpoint(as_version(checkpoint, name, created_at=n), tmp_path / name)
         api.service.releases.add(tmp_path / name)
     return names
 

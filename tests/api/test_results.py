@@ -3,7 +3,6 @@
 import json
 import time
 from collections import Counter, defaultdict
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from random import Random
 
@@ -17,7 +16,7 @@ from crossrec.storage.results.lists import delete_old_lists
 from crossrec_app.results import recorder
 from tests.support.api import cli, ids, running_api
 from tests.support.processes import ADMIN_KEY, wait_for
-from tests.support.shops import event
+from tests.support.shops import as_version, event
 
 EXPERIMENTS = "/v1/admin/experiments"
 
@@ -128,9 +127,7 @@ def test_a_list_that_finds_no_room_is_served_and_counted_as_dropped(shop, monkey
 
 
 def test_an_experiment_on_two_replicas_equals_a_count_by_hand(shop, checkpoint, tmp_path):
-    write_checkpoint(
-        replace(checkpoint, provenance=replace(checkpoint.provenance, version="other")), tmp_path / "other"
-    )
+    write_checkpoint(as_version(checkpoint, "other"), tmp_path / "other")
     shop.service.releases.add(tmp_path / "other")
     rng, by_hand, credited = Random(0), defaultdict(Counter), Counter()
     with running_api(shop.settings) as other:

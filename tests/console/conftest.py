@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 from playwright.sync_api import expect
 
@@ -8,6 +6,7 @@ from tests.support import browser as browsers
 from tests.support import shops
 from tests.support.api import running_api
 from tests.support.processes import ADMIN_KEY
+from tests.support.shops import as_version
 
 expect.set_options(timeout=20_000)
 
@@ -50,10 +49,6 @@ def database_url(request):
 def api(settings):
     with running_api(settings.model_copy(update={"image_hosts": [browsers.IMAGE_HOST]})) as api:
         yield api
-
-
-def as_version(checkpoint, version, **changes):
-    return replace(checkpoint, provenance=replace(checkpoint.provenance, version=version, **changes))
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from crossrec.checkpoint.format import write_checkpoint
 from tests.support import postgres
 from tests.support.drills import LIST, resident_mb, retrain, stocked, under_load
 from tests.support.processes import ADMIN_KEY, finished_job, wait_for
-from tests.support.shops import catalog, event, write_events
+from tests.support.shops import as_version, catalog, event, write_events
 
 pytestmark = pytest.mark.drill
 
@@ -65,9 +65,7 @@ def test_model_swaps_under_load_fail_no_request_mix_no_versions_and_leak_nothing
             rankers=model.rankers | {"films": scaled},
             ratings=replace(model.ratings, implicit=np.pad(model.ratings.implicit, ((0, 100_000), (0, 0)))),
         )
-        write_checkpoint(
-            replace(checkpoint, model=heavy, provenance=replace(checkpoint.provenance, version=name)), tmp_path / name
-        )
+        write_checkpoint(as_version(replace(checkpoint, model=heavy), name), tmp_path / name)
         shop.run("models", "add", tmp_path / name, "--activate")
     shop.run(
         "import",

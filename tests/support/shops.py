@@ -107,6 +107,10 @@ def train_on(dataset, live=None, **options):
     return train(Run(dataset, options, Processes.on(options.device), live), Progress())
 
 
+def as_version(checkpoint, version, **changes):
+    return replace(checkpoint, provenance=replace(checkpoint.provenance, version=version, **changes))
+
+
 def histories_of(users):
     """From a list, for each user, of liked item numbers or of {item: weight}."""
     rows = [sorted((user if isinstance(user, dict) else dict.fromkeys(user, 1)).items()) for user in users]

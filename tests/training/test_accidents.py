@@ -64,10 +64,11 @@ def steady_checkpoint(steady_shop, tmp_path_factory, once):
     "accident", [pytest.param(name, marks=[pytest.mark.drill] * (n % 2)) for n, name in enumerate(ACCIDENTS)]
 )
 @pytest.mark.parametrize("tastes", [pytest.param("steady", marks=pytest.mark.drill), "drifting"])
-def test_nine_tenths_of_the_quality_remain(request, accident, tastes, tmp_path):
+def test_nine_tenths_of_the_quality_remain(request, once, accident, tastes, tmp_path):
     """Each takes a whole training, so most run with the drills."""
     shop = request.getfixturevalue(f"{tastes}_shop")
-    quality = shop.quality(request.getfixturevalue(f"{tastes}_checkpoint").model, tmp_path)
+    clean = request.getfixturevalue(f"{tastes}_checkpoint")
+    quality = once(f"{tastes}-quality", lambda: shop.quality(clean.model, tmp_path))
     damaged = ACCIDENTS[accident](shop)
     checkpoint = train_on(dataset_of(damaged.events, tmp_path)).checkpoint
     assert damaged.quality(checkpoint.model, tmp_path) >= 0.9 * quality
